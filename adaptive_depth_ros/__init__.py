@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from adaptive_depth_ros.calibration import read_calibration
-from adaptive_depth_ros.camera import Camera
 from adaptive_depth_ros.errors import DepthError
-from adaptive_depth_ros.masks import Mask
-from adaptive_depth_ros.result import Depth
+from adaptive_depth_ros.frame import Depth
+from adaptive_depth_ros.geometry.calibration import read_calibration
+from adaptive_depth_ros.geometry.camera import Camera
+from adaptive_depth_ros.geometry.masks import Mask
 from adaptive_depth_ros.settings import Settings
 
 if TYPE_CHECKING:

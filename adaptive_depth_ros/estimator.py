@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from adaptive_depth_ros.camera import Camera, Floats, Pixels, rectifier
+from adaptive_depth_ros.anchors.floor import HeightAnchor
+from adaptive_depth_ros.anchors.steadiness import Steadier
+from adaptive_depth_ros.bank.catalogue import Catalogue
+from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path, check_names, pick, specs
-from adaptive_depth_ros.dorn import resnet
 from adaptive_depth_ros.dorn.adaptation import Adaptation, choose_points
 from adaptive_depth_ros.dorn.despeckle import Despeckler
-from adaptive_depth_ros.dorn.resnet_model import ResnetModel
-from adaptive_depth_ros.dssp.catalogue import Catalogue
 from adaptive_depth_ros.dssp.model import PromptedModel
 from adaptive_depth_ros.errors import DecodeError, FrameError, ModelError, SettingsError
-from adaptive_depth_ros.ground import HeightAnchor
-from adaptive_depth_ros.masks import Hidden, without
-from adaptive_depth_ros.messages.pictures import is_blank
-from adaptive_depth_ros.models.passes import Model
-from adaptive_depth_ros.names import BASE
-from adaptive_depth_ros.result import Depth
+from adaptive_depth_ros.frame import Depth
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels, rectifier
+from adaptive_depth_ros.geometry.masks import Hidden, without
+from adaptive_depth_ros.geometry.pictures import is_blank
+from adaptive_depth_ros.networks import resnet
+from adaptive_depth_ros.networks.protocol import Model
+from adaptive_depth_ros.networks.resnet_model import ResnetModel
 from adaptive_depth_ros.settings import SHARED_SETTINGS, Settings
-from adaptive_depth_ros.steadiness import Steadier
 
 
 def _open_model(settings: Settings, sharing: Model | None) -> Model:

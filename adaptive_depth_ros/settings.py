@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from adaptive_depth_ros.calibration import LensSource
 from adaptive_depth_ros.declarations import Checked, as_path, setting, specs
 from adaptive_depth_ros.errors import SettingsError
-from adaptive_depth_ros.masks import Mask
+from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.masks import Mask
 
 _ADAPT_TERMS = ("smoothness", "entropy", "order", "temporal", "despeckle")
 

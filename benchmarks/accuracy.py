@@ -10,8 +10,8 @@ import typer
 from adaptive_depth_ros import DepthEstimator, Settings
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
-from adaptive_depth_ros.recordings.frame import Frame
-from adaptive_depth_ros.rendering.frames import render
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.pretraining.rendering.frames import render
 from benchmarks.corruptions import with_noise
 from benchmarks.data import FAMILIAR, UNSEEN, DataFolder, MeasuringSet, load, measure
 

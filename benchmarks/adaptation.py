@@ -12,7 +12,7 @@ import typer
 from adaptive_depth_ros import DepthEstimator, Settings
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
-from adaptive_depth_ros.recordings.frame import Frame
+from adaptive_depth_ros.frame import Frame
 from benchmarks.corruptions import CORRUPTIONS, corrupted, with_noise
 from benchmarks.data import STREAMS, DataFolder, MeasuringSet, load
 from benchmarks.streams import Streams

@@ -14,14 +14,14 @@ from transformers import (
     Dinov2Model,
 )
 
-from adaptive_depth_ros.camera import Camera, Floats, Pixels
-from adaptive_depth_ros.dssp.domain import Domain
+from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.dssp.literal import domain_identity
-from adaptive_depth_ros.models import encoder as dino
-from adaptive_depth_ros.models.decoder import join_taps
-from adaptive_depth_ros.models.inputs import log_focal_of_rays
-from adaptive_depth_ros.recordings.frame import Frame
-from adaptive_depth_ros.training.validation import network_inputs
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
+from adaptive_depth_ros.learning.validation import network_inputs
+from adaptive_depth_ros.networks.dinov2 import encoder as dino
+from adaptive_depth_ros.networks.dinov2.decoder import join_taps
+from adaptive_depth_ros.networks.dinov2.inputs import log_focal_of_rays
 
 
 def stock_encoder(folder: Path | None = None) -> Dinov2Model:

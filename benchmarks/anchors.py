@@ -6,14 +6,14 @@ import numpy as np
 import typer
 
 from adaptive_depth_ros import Settings
-from adaptive_depth_ros.camera import Floats
+from adaptive_depth_ros.anchors.correction import sample
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
 from adaptive_depth_ros.dorn.adaptation import choose_points
-from adaptive_depth_ros.dorn.correction import sample
 from adaptive_depth_ros.evaluation.metrics import median_aligned, score, without_anchors
-from adaptive_depth_ros.recordings.frame import Frame
-from adaptive_depth_ros.rendering.frames import render
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.pretraining.rendering.frames import render
 from benchmarks.accuracy import UNTRAINED_SEEDS
 from benchmarks.data import STREAMS, DataFolder, MeasuringSet, load
 from benchmarks.streams import Streams

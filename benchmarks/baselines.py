@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from adaptive_depth_ros import DepthEstimator
-from adaptive_depth_ros.dssp.domain import Domain
-from adaptive_depth_ros.dssp.network import DomainWeights, Network, Prediction
-from adaptive_depth_ros.models.devices import mixed_precision, open_encoder
-from adaptive_depth_ros.training.domain_fit import LearnRecipe, supervised_loss
-from adaptive_depth_ros.training.lessons import Request, label, read_split
-from adaptive_depth_ros.training.stages import Training
-from adaptive_depth_ros.training.views import Batch, Source, Views
+from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.learning.domain_fit import LearnRecipe, supervised_loss
+from adaptive_depth_ros.learning.stages import Training
+from adaptive_depth_ros.learning.training_set import Request, label, read_split
+from adaptive_depth_ros.learning.views import Batch, Source, Views
+from adaptive_depth_ros.networks.devices import mixed_precision, open_encoder
+from adaptive_depth_ros.networks.dinov2.model import DomainWeights, Network, Prediction
 from benchmarks.learners import Place, lengthened
 
 _FISHER_BATCHES = 8

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from adaptive_depth_ros.cli.terminal import print_table
-from adaptive_depth_ros.training.domain_fit import PRESETS, LearnRecipe
+from adaptive_depth_ros.learning.domain_fit import PRESETS, LearnRecipe
 from benchmarks.baselines import Ewc, FineTuning, Joint, Replay
 from benchmarks.data import DataFolder
 from benchmarks.learners import Learner, Place, Prompted, lengthened

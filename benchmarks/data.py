@@ -11,9 +11,8 @@ import typer
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import Scores, average, resize_truth, scored_pixels
 from adaptive_depth_ros.evaluation.replay import replay
-from adaptive_depth_ros.recordings.frame import Frame
+from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.recordings.inputs import open_recording
-from adaptive_depth_ros.result import Depth
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
 DataFolder = Annotated[

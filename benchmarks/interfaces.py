@@ -12,11 +12,11 @@ import numpy as np
 
 from adaptive_depth_ros import Camera, DepthEstimator
 from adaptive_depth_ros.cli.terminal import print_table
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.nodes.loopback import stay_on_loopback
 from adaptive_depth_ros.nodes.process import ros_context
 from adaptive_depth_ros.recordings.bag import COMPRESSED_IMAGE
 from adaptive_depth_ros.recordings.bag_writer import build, build_header, create_bag
-from adaptive_depth_ros.recordings.frame import Frame
 from benchmarks.rig import HFOV_DEG, Rig, depth_rig, jpeg_of, serialised
 from benchmarks.timing import SIZES, scene
 

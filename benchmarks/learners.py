@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from adaptive_depth_ros import DepthEstimator
+from adaptive_depth_ros.learning.domain_fit import LearnRecipe
+from adaptive_depth_ros.learning.learn import learn_domain
+from adaptive_depth_ros.learning.stages import Plan
+from adaptive_depth_ros.learning.training_set import Request
 from adaptive_depth_ros.settings import LearnSettings, ModelSettings
-from adaptive_depth_ros.training.domain_fit import LearnRecipe
-from adaptive_depth_ros.training.learn import learn_domain
-from adaptive_depth_ros.training.lessons import Request
-from adaptive_depth_ros.training.stages import Plan
 
 
 def lengthened(plan: Plan, factor: float) -> Plan:

@@ -14,12 +14,12 @@ from scipy import ndimage
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.evaluation.metrics import Scores
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.learning.domain_fit import PRESETS
+from adaptive_depth_ros.learning.learn import learn_domain
+from adaptive_depth_ros.learning.training_set import Request
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.settings import LearnSettings, ModelSettings
-from adaptive_depth_ros.training.domain_fit import PRESETS
-from adaptive_depth_ros.training.learn import learn_domain
-from adaptive_depth_ros.training.lessons import Request
 from benchmarks.data import FAMILIAR, PLACES, DataFolder, MeasuringSet, load, measure
 from benchmarks.timing import median_ms, time_command
 

@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adaptive_depth_ros import DepthEstimator, Settings
-from adaptive_depth_ros.camera import Floats
 from adaptive_depth_ros.cli.terminal import print_table
-from adaptive_depth_ros.dorn import resnet
 from adaptive_depth_ros.dorn.losses import gradient_smoothness
 from adaptive_depth_ros.evaluation.metrics import MEASURES
 from adaptive_depth_ros.evaluation.replay import judge
-from adaptive_depth_ros.models.inputs import shrink
-from adaptive_depth_ros.recordings.frame import Frame
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.networks import resnet
+from adaptive_depth_ros.networks.dinov2.inputs import shrink
 from benchmarks.data import load
 from benchmarks.timing import median_ms
 

@@ -17,7 +17,7 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 
-from adaptive_depth_ros.camera import Pixels
+from adaptive_depth_ros.geometry.camera import Pixels
 from adaptive_depth_ros.messages.images import image_fields
 from adaptive_depth_ros.nodes.loopback import node_process
 

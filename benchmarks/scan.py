@@ -7,14 +7,14 @@ import numpy as np
 import typer
 
 from adaptive_depth_ros import DepthEstimator, Settings
-from adaptive_depth_ros.camera import Floats
+from adaptive_depth_ros.anchors.floor import fit_ground
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
-from adaptive_depth_ros.ground import fit_ground
-from adaptive_depth_ros.obstacles import scan_of
-from adaptive_depth_ros.recordings.frame import Frame
-from adaptive_depth_ros.rendering.frames import render
-from adaptive_depth_ros.rendering.scene import Scene
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.obstacles import scan_of
+from adaptive_depth_ros.pretraining.rendering.frames import render
+from adaptive_depth_ros.pretraining.rendering.scene import Scene
 from adaptive_depth_ros.settings import NodeSettings
 from benchmarks.accuracy import UNTRAINED_SEEDS
 

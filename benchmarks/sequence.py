@@ -15,9 +15,9 @@ from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.evaluation.metrics import Scores, average, score
 from adaptive_depth_ros.evaluation.replay import replay
+from adaptive_depth_ros.learning.domain_fit import PRESETS
 from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
-from adaptive_depth_ros.training.domain_fit import PRESETS
 from benchmarks.data import DataFolder
 from benchmarks.learners import Learner, Place, Prompted
 

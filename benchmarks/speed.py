@@ -15,9 +15,9 @@ from adaptive_depth_ros import DepthEstimator, Settings
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.declarations import as_path
-from adaptive_depth_ros.models import encoder as dino
-from adaptive_depth_ros.models.devices import choose_device
-from adaptive_depth_ros.models.inputs import PATCH_BUDGETS, input_camera
+from adaptive_depth_ros.networks.devices import choose_device
+from adaptive_depth_ros.networks.dinov2 import encoder as dino
+from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, input_camera
 from benchmarks.alternatives import LiteralDssp, Peer
 from benchmarks.timing import SIZES, hardware, median_ms, scene
 

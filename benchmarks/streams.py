@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from adaptive_depth_ros import Camera, DepthEstimator, Settings
-from adaptive_depth_ros.camera import Pixels
-from adaptive_depth_ros.dssp.domain import Domain
-from adaptive_depth_ros.dssp.graph import Output, Runtime
+from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.evaluation.metrics import score, without_anchors
-from adaptive_depth_ros.recordings.frame import Frame
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Pixels
+from adaptive_depth_ros.networks.dinov2.graph import Output, Runtime
 
 
 class _Remembering:

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import torch
 
-from adaptive_depth_ros.recordings.frame import Frame
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.recordings.motorcycle import motorcycle
 
 SIZES = ((640, 480), (1242, 375), (1920, 1080), (3840, 2160))

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from adaptive_depth_ros.dssp.catalogue import SHIPPED_MODEL, STARTERS
+from adaptive_depth_ros.bank.catalogue import SHIPPED_MODEL, STARTERS
 
 WORK = Path("out/weights")
 INDOOR = ("nyu", "nyu_unscaled")

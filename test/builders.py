@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from adaptive_depth_ros import Camera
-from adaptive_depth_ros.dssp.domain import Domain
-from adaptive_depth_ros.dssp.network import DESCRIPTOR_SIZE, DomainWeights
+from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.evaluation.metrics import resize_truth
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.messages.camera_info import info_fields
-from adaptive_depth_ros.models.decoder import DecoderShape
+from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
+from adaptive_depth_ros.networks.dinov2.model import DESCRIPTOR_SIZE, DomainWeights
 from adaptive_depth_ros.recordings import bag as bags
 from adaptive_depth_ros.recordings.bag_writer import build, build_header, create_bag
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.recordings.motorcycle import motorcycle
 
 CAMERA = Camera(64, 48, 50.0, 50.0, 31.5, 23.5)
@@ -187,7 +187,7 @@ def small_domain(name, seed=0, centre=None):
 
 def scaled_domain(estimator, name, factor, frame):
     """The base model with its depth multiplied by `factor`, routed to frames like `frame`."""
-    from adaptive_depth_ros.models.inputs import input_camera
+    from adaptive_depth_ros.networks.dinov2.inputs import input_camera
 
     base = estimator.catalogue.base
     seen = estimator.model.runtime(

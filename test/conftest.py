@@ -7,7 +7,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def encoder():
-    from adaptive_depth_ros.models.encoder import load_encoder
+    from adaptive_depth_ros.networks.dinov2.encoder import load_encoder
 
     return load_encoder()
 

@@ -7,14 +7,14 @@ import torch
 from builders import scaled_domain
 
 from adaptive_depth_ros import Camera, DepthError, DepthEstimator
-from adaptive_depth_ros.dssp import onnx_runtime
-from adaptive_depth_ros.dssp.bank import Bank
-from adaptive_depth_ros.dssp.torch_runtime import TorchRuntime
+from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.evaluation.metrics import score
-from adaptive_depth_ros.models.decoder import DecoderShape
-from adaptive_depth_ros.models.encoder import load_encoder
-from adaptive_depth_ros.models.inputs import input_camera
-from adaptive_depth_ros.rendering.frames import render
+from adaptive_depth_ros.networks.dinov2 import onnx_runtime
+from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
+from adaptive_depth_ros.networks.dinov2.encoder import load_encoder
+from adaptive_depth_ros.networks.dinov2.inputs import input_camera
+from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchRuntime
+from adaptive_depth_ros.pretraining.rendering.frames import render
 
 UNSEEN_SEED = 9_000_000
 

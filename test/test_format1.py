@@ -9,11 +9,11 @@ import pytest
 import torch
 
 from adaptive_depth_ros import DepthEstimator
-from adaptive_depth_ros.dssp.domain import read_domain
-from adaptive_depth_ros.models.decoder import DecoderShape
+from adaptive_depth_ros.bank.domain import read_domain
+from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
+from adaptive_depth_ros.pretraining import base as pretraining
 from adaptive_depth_ros.recordings.folder import FrameFolder
 from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
-from adaptive_depth_ros.training import pretrain as pretraining
 
 STORED = Path(__file__).with_name("format1")
 

@@ -29,8 +29,8 @@ def domains(
     settings: ModelSettings,
 ) -> None:
     """List the domains, or show, remove or roll back one. Rolling back undoes a removal too."""
-    from adaptive_depth_ros.dssp.catalogue import Catalogue, open_bank
-    from adaptive_depth_ros.models.checkpoints import find_checkpoint
+    from adaptive_depth_ros.bank.catalogue import Catalogue, open_bank
+    from adaptive_depth_ros.networks.hub_checkpoints import find_checkpoint
 
     if action != Action.LIST and not name:
         raise DepthError(f"name the domain to {action.value}")

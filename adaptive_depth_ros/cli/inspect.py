@@ -9,8 +9,8 @@ import typer
 
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
+from adaptive_depth_ros.evaluation.previews import overlay_truth, write_picture
 from adaptive_depth_ros.files import new_folder
-from adaptive_depth_ros.previews import overlay_truth, write_picture
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.survey import survey
 from adaptive_depth_ros.settings import CameraSettings, TruthSettings

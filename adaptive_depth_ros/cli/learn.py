@@ -36,8 +36,8 @@ def learn(
     truth: TruthSettings,
 ) -> None:
     """Learn a new place, and add it to the bank if it beats what is in use."""
-    from adaptive_depth_ros.training.learn import learn_domain
-    from adaptive_depth_ros.training.lessons import Request
+    from adaptive_depth_ros.learning.learn import learn_domain
+    from adaptive_depth_ros.learning.training_set import Request
 
     with progress_bars() as report:
         outcome = learn_domain(

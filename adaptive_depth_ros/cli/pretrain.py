@@ -11,11 +11,11 @@ from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_faults, print_table, progress_bars
 from adaptive_depth_ros.errors import DepthError, RecordingError
 from adaptive_depth_ros.files import new_folder
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.progress import Progress
 from adaptive_depth_ros.recordings.datasets.dataset import Dataset
 from adaptive_depth_ros.recordings.datasets.recognition import find_clips
 from adaptive_depth_ros.recordings.folder import INDEX, FrameFolder, write_frame, write_index
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
 
 Folders = Annotated[
@@ -53,7 +53,7 @@ def pretrain(
 ) -> None:
     """Train a base model, for use with --model. Also runs under torchrun."""
     recordings = _by_name(folders)
-    from adaptive_depth_ros.training import pretrain as training
+    from adaptive_depth_ros.pretraining import base as training
 
     with progress_bars() as report:
         validation = training.pretrain(recordings, out, settings, hardware, report)
@@ -79,7 +79,7 @@ def render(
     ] = None,
 ) -> None:
     """Render streets and rooms with exact depth and sky, as a frame folder."""
-    from adaptive_depth_ros.rendering.dataset import write_rendered
+    from adaptive_depth_ros.pretraining.rendering.dataset import write_rendered
 
     with new_folder(out) as draft, progress_bars() as report:
         for done in write_rendered(draft, range(first_seed, first_seed + frames), mount):
@@ -90,8 +90,8 @@ def render(
 def label_sky(folders: Folders, out: NewFolder, *, hardware: EncoderSettings) -> None:
     """Copy outdoor frame folders into OUT, with model-made sky labels."""
     recordings = _by_name(folders)
-    from adaptive_depth_ros.models.devices import open_encoder
-    from adaptive_depth_ros.training import sky_labels
+    from adaptive_depth_ros.networks.devices import open_encoder
+    from adaptive_depth_ros.pretraining import sky_labels
 
     with new_folder(out) as draft, progress_bars() as report:
         labelled = sky_labels.label_sky(open_encoder(hardware), list(recordings.values()))

@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
+from adaptive_depth_ros.cli.depth_output import open_depth_output
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_faults, progress_bars
 from adaptive_depth_ros.errors import RecordingError
 from adaptive_depth_ros.files import new_folder
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.progress import Progress
-from adaptive_depth_ros.recordings.depth_output import open_depth_output
 from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, Settings
 

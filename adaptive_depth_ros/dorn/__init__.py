@@ -1,1 +1,1 @@
-"""Test-time adaptation, after Yi and Kim. Equation numbers are their paper's."""
+"""The TTA paper's losses and its adaptation on the stream."""

@@ -5,14 +5,14 @@ from collections import Counter
 
 import numpy as np
 
-from adaptive_depth_ros.camera import Camera, Floats, Pixels
+from adaptive_depth_ros.anchors.correction import Correction, Points
+from adaptive_depth_ros.anchors.tracking import ScaleTracker
 from adaptive_depth_ros.dorn import guard
-from adaptive_depth_ros.dorn.correction import Correction, Points
 from adaptive_depth_ros.dorn.descent import Descent
 from adaptive_depth_ros.dorn.losses import PAPER_TERMS
-from adaptive_depth_ros.dorn.tracking import ScaleTracker
-from adaptive_depth_ros.messages.pictures import is_unchanged, thumbnail
-from adaptive_depth_ros.models.passes import Pass
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
+from adaptive_depth_ros.geometry.pictures import is_unchanged, thumbnail
+from adaptive_depth_ros.networks.protocol import Pass
 from adaptive_depth_ros.settings import Settings
 
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 import torch
 from torch import nn
 
-from adaptive_depth_ros.camera import Pixels
 from adaptive_depth_ros.dorn.losses import final_loss
-from adaptive_depth_ros.models.inputs import image_tensor
-from adaptive_depth_ros.models.passes import Pass
+from adaptive_depth_ros.geometry.camera import Pixels
+from adaptive_depth_ros.networks.dinov2.inputs import image_tensor
+from adaptive_depth_ros.networks.protocol import Pass
 
 _CELLS_SAMPLED = 1024
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from adaptive_depth_ros.camera import Pixels
+from adaptive_depth_ros.geometry.camera import Pixels
 
 _FRAMES_BETWEEN_TRIALS = 30
 _STRANGE_BEYOND = 1.4

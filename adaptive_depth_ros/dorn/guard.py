@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adaptive_depth_ros.camera import Floats
+from adaptive_depth_ros.geometry.camera import Floats
 
 MOST_DRIFT = 0.02
 """Of the adapted weights, as a share of their norm."""

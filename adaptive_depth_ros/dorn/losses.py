@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adaptive_depth_ros.models.ordinal import probabilities
+from adaptive_depth_ros.networks.heads import probabilities
 
 PAPER_TERMS = ("smoothness", "entropy", "order")
 

@@ -1,1 +1,1 @@
-"""Domain Shared and Specific Prompt learning. Equation numbers are that paper's."""
+"""The DSSP paper's losses and its selection of a domain."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from adaptive_depth_ros.dssp.catalogue import Catalogue
-from adaptive_depth_ros.dssp.domain import Domain
+from adaptive_depth_ros.bank.catalogue import Catalogue
+from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.dssp.literal import with_newest_shared_prompt
 from adaptive_depth_ros.dssp.selection import Router
-from adaptive_depth_ros.names import BASE
 from adaptive_depth_ros.settings import Settings
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from adaptive_depth_ros.camera import Camera, Pixels
-from adaptive_depth_ros.dssp.domain import Domain
+from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.dssp.selection import Match
-from adaptive_depth_ros.models.encoder import PATCH, Encoder
-from adaptive_depth_ros.models.inputs import shrink
-from adaptive_depth_ros.names import BASE
+from adaptive_depth_ros.geometry.camera import Camera, Pixels
+from adaptive_depth_ros.networks.dinov2.encoder import PATCH, Encoder
+from adaptive_depth_ros.networks.dinov2.inputs import shrink
 
 
 def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int:

@@ -6,26 +6,26 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from adaptive_depth_ros.camera import Camera, Pixels
+from adaptive_depth_ros.bank.catalogue import Catalogue
+from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path
-from adaptive_depth_ros.dssp.backbone_runtime import BackboneRuntime
-from adaptive_depth_ros.dssp.catalogue import Catalogue
 from adaptive_depth_ros.dssp.choices import Choices
-from adaptive_depth_ros.dssp.domain import Domain
-from adaptive_depth_ros.dssp.frame_pass import PromptedPass, last_layers
-from adaptive_depth_ros.dssp.graph import Runtime
 from adaptive_depth_ros.dssp.literal import match_by_prompts
-from adaptive_depth_ros.dssp.onnx_runtime import OnnxRuntime
 from adaptive_depth_ros.dssp.selection import Hysteresis
-from adaptive_depth_ros.dssp.torch_runtime import TorchRuntime
 from adaptive_depth_ros.errors import FrameError, ModelError
-from adaptive_depth_ros.models.backbone import Backbone
-from adaptive_depth_ros.models.checkpoints import Checkpoint
-from adaptive_depth_ros.models.devices import open_encoder
-from adaptive_depth_ros.models.encoder import Encoder, find_weights
-from adaptive_depth_ros.models.inputs import input_camera
-from adaptive_depth_ros.models.passes import Selection
-from adaptive_depth_ros.names import BASE
+from adaptive_depth_ros.geometry.camera import Camera, Pixels
+from adaptive_depth_ros.networks.backbone_runtime import BackboneRuntime
+from adaptive_depth_ros.networks.devices import open_encoder
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder, find_weights
+from adaptive_depth_ros.networks.dinov2.frame_pass import PromptedPass, last_layers
+from adaptive_depth_ros.networks.dinov2.graph import Runtime
+from adaptive_depth_ros.networks.dinov2.inputs import input_camera
+from adaptive_depth_ros.networks.dinov2.onnx_runtime import OnnxRuntime
+from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchRuntime
+from adaptive_depth_ros.networks.hub import Backbone
+from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint
+from adaptive_depth_ros.networks.protocol import Selection
 from adaptive_depth_ros.settings import Settings
 
 

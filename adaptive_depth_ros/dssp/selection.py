@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from adaptive_depth_ros.camera import Floats
-from adaptive_depth_ros.dssp.domain import Domain
+from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.errors import RefusedError
-from adaptive_depth_ros.names import BASE
+from adaptive_depth_ros.geometry.camera import Floats
 
 NOVEL_BEYOND = 1.0
 _SHRINKAGE = 0.1

@@ -24,12 +24,11 @@ from adaptive_depth_ros.evaluation.recorded import RecordedDepth
 from adaptive_depth_ros.evaluation.replay import REFUSED, estimate
 from adaptive_depth_ros.evaluation.scoring import frame_scores
 from adaptive_depth_ros.evaluation.tally import EVENTS, Tally
+from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.progress import Progress, Report
 from adaptive_depth_ros.recordings.bag import open_bag
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.recordings.inputs import Recording, open_recording
 from adaptive_depth_ros.recordings.topics import choose_truth
-from adaptive_depth_ros.result import Depth
 from adaptive_depth_ros.settings import (
     CameraSettings,
     RangeSettings,

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.camera import Floats
+from adaptive_depth_ros.geometry.camera import Floats
 
 SCORED_RANGE_M = (0.1, 80.0)
 MEASURES = ("abs_rel", "sq_rel", "rmse", "rmse_log", "si_log", "delta1", "delta2", "delta3")

@@ -6,12 +6,11 @@ import numpy as np
 
 from adaptive_depth_ros.errors import RecordingError
 from adaptive_depth_ros.evaluation.metrics import resize_truth
+from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import Message, stamp_ns
 from adaptive_depth_ros.recordings.bag import CLOUD, SCAN, Bag
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.recordings.topics import choose_truth
-from adaptive_depth_ros.result import Depth
 
 RECORDED = "(recorded)"
 _SAME_STAMP_NS = 1_000_000

@@ -8,8 +8,7 @@ import numpy as np
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import Scores, average, score
-from adaptive_depth_ros.recordings.frame import Frame
-from adaptive_depth_ros.result import Depth
+from adaptive_depth_ros.frame import Depth, Frame
 
 REFUSED = "(refused)"
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from adaptive_depth_ros.camera import Floats
 from adaptive_depth_ros.evaluation.metrics import Scores, errors, median_aligned, scored_pixels
+from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.settings import ScoringSettings
 
 CROPS = {

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive_depth_ros.camera import Floats
 from adaptive_depth_ros.evaluation.metrics import Scores
-from adaptive_depth_ros.result import Depth
+from adaptive_depth_ros.frame import Depth
+from adaptive_depth_ros.geometry.camera import Floats
 
 EVENTS = ("skips", "rollbacks", "range_rejections")
 _MOST_MOMENTS = 2000

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from adaptive_depth_ros.calibration import calibrated_camera
-from adaptive_depth_ros.camera import Camera
+from adaptive_depth_ros.geometry.calibration import calibrated_camera
+from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.messages.fields import Fields, Message, stamp_ns
 
 _TRANSPORTS = ("compressed", "compressedDepth")

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.errors import DecodeError
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.messages.fields import Fields, Message, rows_of, stamp_ns
 
 MAX_POINTS = 20_000_000

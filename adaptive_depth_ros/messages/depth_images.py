@@ -5,11 +5,11 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.camera import Floats
 from adaptive_depth_ros.errors import DecodeError
+from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.pictures import check_size, decode_picture
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.images import encoding_of, is_compressed, samples
-from adaptive_depth_ros.messages.pictures import check_size, decode_picture
 
 DEPTH_ENCODINGS = {"32fc1": "f4", "16uc1": "u2", "mono16": "u2"}
 _HEADER = struct.Struct("<iff")

@@ -1,13 +1,18 @@
 """sensor_msgs Image and CompressedImage."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.camera import Pixels
 from adaptive_depth_ros.errors import DecodeError
-from adaptive_depth_ros.messages.fields import Fields, Message, rows_of
-from adaptive_depth_ros.messages.pictures import check_size, decode_picture, to_8_bits, to_rgb
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.camera import Pixels
+from adaptive_depth_ros.geometry.pictures import check_size, decode_picture, to_8_bits, to_rgb
+from adaptive_depth_ros.messages.camera_info import camera_from_info
+from adaptive_depth_ros.messages.fields import Fields, Message, rows_of, stamp_ns
 
 # OpenCV names a Bayer pattern by its second row, ROS by its first.
 _BAYER = {
@@ -101,3 +106,17 @@ def image_fields(array: NDArray) -> Fields:
         "step": data.shape[1],
         "data": data.ravel(),
     }
+
+
+def frame_from_messages(message: Message, info: Message | None, lens: LensSource) -> Frame:
+    """Decode an image message, live or recorded, and give it its camera."""
+    image = decode_colour(message)
+    height, width = image.shape[:2]
+    recorded = (
+        None
+        if info is None
+        else partial(camera_from_info, info, width, height, rectified=lens.rectified)
+    )
+    camera = lens.camera(width, height, recorded)
+    at_ns, sent = stamp_ns(message), message.header.frame_id
+    return Frame(str(at_ns), image, camera, at_ns, lens.frame_id or sent, sent_frame_id=sent)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.camera import Floats
+from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.messages.fields import Message
 
 

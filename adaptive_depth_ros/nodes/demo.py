@@ -15,17 +15,22 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 
-from adaptive_depth_ros.camera import Floats
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.evaluation.metrics import average, score
+from adaptive_depth_ros.evaluation.previews import (
+    colour_error,
+    colour_still,
+    side_by_side,
+    write_picture,
+)
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.messages.fields import Message, stamp_ns
 from adaptive_depth_ros.messages.images import samples
 from adaptive_depth_ros.nodes.loopback import node_process, stay_on_loopback
 from adaptive_depth_ros.nodes.process import ros_context
-from adaptive_depth_ros.previews import colour_error, colour_still, side_by_side, write_picture
 from adaptive_depth_ros.recordings.bag import IMAGE, open_bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.recordings.topics import truth_topics
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, Settings, TruthSettings
 

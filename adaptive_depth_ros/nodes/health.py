@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from adaptive_depth_ros.result import Depth
+from adaptive_depth_ros.frame import Depth
 
 SILENT_AFTER_S = 3.0
 _NOVEL_AFTER_S = 10.0

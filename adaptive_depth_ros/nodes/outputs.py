@@ -9,6 +9,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2, PointField
 from std_msgs.msg import Header
 
+from adaptive_depth_ros.evaluation.previews import colour_depth
+from adaptive_depth_ros.frame import Depth
 from adaptive_depth_ros.messages.camera_info import info_fields
 from adaptive_depth_ros.messages.clouds import CLOUD_FIELDS, FLOAT32, cloud_fields, cloud_points
 from adaptive_depth_ros.messages.depth_images import to_millimetres
@@ -16,8 +18,6 @@ from adaptive_depth_ros.messages.fields import Fields, Message
 from adaptive_depth_ros.messages.images import image_fields
 from adaptive_depth_ros.nodes.cameras import CameraValues
 from adaptive_depth_ros.nodes.scan_output import ScanOutput
-from adaptive_depth_ros.previews import colour_depth
-from adaptive_depth_ros.result import Depth
 
 _QUEUE = 5
 _IMAGES: dict[str, Callable[[Depth], NDArray]] = {

@@ -10,11 +10,11 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan, PointCloud2
 
-from adaptive_depth_ros.camera import Floats
 from adaptive_depth_ros.errors import DepthError
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.messages.camera_info import info_topic_beside
 from adaptive_depth_ros.messages.fields import Message
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.recordings.range_sensor import RangeSensor
 from adaptive_depth_ros.recordings.transforms import Transforms
 from adaptive_depth_ros.settings import TruthSettings

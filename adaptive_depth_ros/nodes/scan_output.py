@@ -6,8 +6,8 @@ from typing import Any
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
-from adaptive_depth_ros.obstacles import FloorFinder, scan_of
-from adaptive_depth_ros.result import Depth
+from adaptive_depth_ros.frame import Depth
+from adaptive_depth_ros.geometry.obstacles import FloorFinder, scan_of
 
 _NEAREST_M = 0.01
 

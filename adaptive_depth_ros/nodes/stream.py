@@ -9,11 +9,13 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from adaptive_depth_ros.camera import INTRINSICS_HINT
 from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import CalibrationError, DepthError
 from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
 from adaptive_depth_ros.messages.fields import Message
+from adaptive_depth_ros.messages.images import frame_from_messages
 from adaptive_depth_ros.nodes.camera_feed import Arrival, CameraFeed
 from adaptive_depth_ros.nodes.cameras import CameraValues
 from adaptive_depth_ros.nodes.health import Health, Verdict
@@ -21,9 +23,7 @@ from adaptive_depth_ros.nodes.outputs import Outputs
 from adaptive_depth_ros.nodes.range_feed import RangeFeed
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.recordings.bag import open_bag
-from adaptive_depth_ros.recordings.frame import Frame, frame_from_messages
 from adaptive_depth_ros.recordings.topics import choose_camera, choose_info
-from adaptive_depth_ros.result import Depth
 from adaptive_depth_ros.settings import CameraSettings
 
 

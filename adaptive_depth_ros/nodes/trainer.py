@@ -14,8 +14,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
+from adaptive_depth_ros.bank.names import check_name
 from adaptive_depth_ros.errors import DepthError, SettingsError
-from adaptive_depth_ros.names import check_name
 from adaptive_depth_ros.nodes.outputs import diagnostic
 from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.process import run_node
@@ -68,7 +68,7 @@ class TrainerNode(Node):
         if missing := [str(path) for path in inputs if not path.exists()]:
             raise SettingsError(f"{', '.join(missing)} does not exist")
         job = json.dumps({"inputs": list(map(str, inputs)), "values": self._values})
-        command = [sys.executable, "-m", "adaptive_depth_ros.training.worker", job]
+        command = [sys.executable, "-m", "adaptive_depth_ros.learning.worker", job]
         # The worker ends when its input closes, so it cannot outlive even a killed node.
         worker = subprocess.Popen(
             command,

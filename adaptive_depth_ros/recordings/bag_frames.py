@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice
 
-from adaptive_depth_ros.camera import INTRINSICS_HINT
 from adaptive_depth_ros.errors import CalibrationError
+from adaptive_depth_ros.frame import Frame, counting_faults
+from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
 from adaptive_depth_ros.messages.camera_info import info_for, info_topic_beside
+from adaptive_depth_ros.messages.images import frame_from_messages
 from adaptive_depth_ros.recordings.bag import CAMERA_INFO, ODOMETRY, Bag, Record
-from adaptive_depth_ros.recordings.frame import Frame, counting_faults, frame_from_messages
 from adaptive_depth_ros.recordings.topics import choose_camera, choose_info
 from adaptive_depth_ros.recordings.truth import BagSensor
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from adaptive_depth_ros.camera import Camera
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.messages.camera_info import info_fields, info_topic_beside
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.images import image_fields
 from adaptive_depth_ros.recordings.bag import CAMERA_INFO, IMAGE, typestore
-from adaptive_depth_ros.recordings.frame import Frame
 
 
 def build(kind: str, **fields: Any) -> Message:

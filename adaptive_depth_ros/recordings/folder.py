@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.calibration import LensSource
-from adaptive_depth_ros.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.errors import DecodeError, RecordingError
-from adaptive_depth_ros.messages.pictures import decode_picture, to_rgb
-from adaptive_depth_ros.recordings.frame import Frame
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
+from adaptive_depth_ros.geometry.pictures import decode_picture, to_rgb
 
 INDEX = "frames.csv"
 _LENS = ("fx", "fy", "cx", "cy")

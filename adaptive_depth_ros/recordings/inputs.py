@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from adaptive_depth_ros.errors import NoTruthError, RecordingError
+from adaptive_depth_ros.frame import Frame, counting_faults
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
 from adaptive_depth_ros.recordings.datasets.dataset import Dataset
 from adaptive_depth_ros.recordings.datasets.recognition import find_clips
 from adaptive_depth_ros.recordings.folder import INDEX, FrameFolder
-from adaptive_depth_ros.recordings.frame import Frame, counting_faults
 from adaptive_depth_ros.recordings.media import is_webcam, open_video, photo_paths, read_photo
 from adaptive_depth_ros.recordings.storage import storage_files
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import cv2
 
-from adaptive_depth_ros.calibration import LensSource
 from adaptive_depth_ros.errors import RecordingError
-from adaptive_depth_ros.messages.pictures import to_rgb
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.pictures import to_rgb
 from adaptive_depth_ros.recordings.folder import read_picture
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.settings import RangeSettings
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")

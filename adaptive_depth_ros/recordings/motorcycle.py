@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import skimage.data
 
-from adaptive_depth_ros.camera import Camera
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.recordings.bag_writer import create_bag
-from adaptive_depth_ros.recordings.frame import Frame
 
 # From the documentation of skimage.data.stereo_motorcycle.
 _FOCAL_PX, _CENTRE_PX, _CENTRE_GAP_PX, _BASELINE_M = 994.978, (311.193, 254.877), 31.086, 0.193001

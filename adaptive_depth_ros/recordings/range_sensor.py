@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.camera import Floats, rectifier
 from adaptive_depth_ros.errors import FrameError, RecordingError, SettingsError
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Floats, rectifier
 from adaptive_depth_ros.messages.camera_info import camera_from_info, info_for
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
 from adaptive_depth_ros.messages.scans import decode_scan
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.recordings.transforms import Pose, Transforms, pose_matrix
 from adaptive_depth_ros.settings import CameraSettings, TruthSettings
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptive_depth_ros.errors import DepthError, RecordingError
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.messages.images import encoding_of
 from adaptive_depth_ros.recordings.bag import CLOUD, ODOMETRY, TF_TYPES, Bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
-from adaptive_depth_ros.recordings.frame import Frame
 from adaptive_depth_ros.recordings.topics import camera_topics, truth_topics
 from adaptive_depth_ros.recordings.truth import read_static_transforms
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings

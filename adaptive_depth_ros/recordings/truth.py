@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from adaptive_depth_ros.camera import Floats
+from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.recordings.bag import CLOUD, SCAN, TF_TYPES, Bag, Record
 from adaptive_depth_ros.recordings.range_sensor import RangeSensor
 from adaptive_depth_ros.recordings.topics import choose_info, choose_odometry, choose_truth

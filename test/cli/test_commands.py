@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from builders import CAMERA, SECOND, camera_records, encoded, image, info, small_domain, write_bag
 
-from adaptive_depth_ros.dssp.bank import Bank
+from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import stamp_ns
 from adaptive_depth_ros.recordings.bag import open_bag

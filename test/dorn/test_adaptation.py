@@ -5,8 +5,8 @@ import pytest
 from builders import place_frames, scaled_domain
 
 from adaptive_depth_ros import DepthError, DepthEstimator
+from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.dorn import guard
-from adaptive_depth_ros.dssp.bank import Bank
 from adaptive_depth_ros.evaluation.metrics import score, without_anchors
 from benchmarks.streams import Streams
 

@@ -9,7 +9,7 @@ from adaptive_depth_ros.dorn.losses import (
     logit_order,
     ordinal_entropy,
 )
-from adaptive_depth_ros.models.ordinal import bin_loss, count_votes, probabilities
+from adaptive_depth_ros.networks.heads import bin_loss, count_votes, probabilities
 
 
 def logits_of(*pixels):

@@ -4,10 +4,10 @@ import pytest
 import torch
 from builders import small_domain
 
-from adaptive_depth_ros.dssp.adapter import ScaleShiftAdapter
 from adaptive_depth_ros.dssp.literal import domain_identity, with_newest_shared_prompt
-from adaptive_depth_ros.dssp.prompts import alignment_loss, orthogonality_loss
-from adaptive_depth_ros.training.losses import scale_invariant_loss
+from adaptive_depth_ros.learning.losses import scale_invariant_loss
+from adaptive_depth_ros.networks.heads import ScaleShiftAdapter
+from adaptive_depth_ros.networks.prompts import alignment_loss, orthogonality_loss
 
 EAST, NORTH, WEST, NORTH_EAST = [2.0, 0.0], [0.0, 3.0], [-1.0, 0.0], [1.0, 1.0]
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 from builders import small_domain
 
-from adaptive_depth_ros.dssp.network import DESCRIPTOR_SIZE
 from adaptive_depth_ros.dssp.selection import Hysteresis, Router, fit_handicap, fit_whitening
 from adaptive_depth_ros.errors import RefusedError
+from adaptive_depth_ros.networks.dinov2.model import DESCRIPTOR_SIZE
 
 AXES = torch.eye(DESCRIPTOR_SIZE)
 BASE = replace(small_domain("base"), routing={"whitening": AXES})

@@ -14,7 +14,7 @@ from robot import image_message, info_message, values_of
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_srvs.srv import Trigger
 
-from adaptive_depth_ros.dssp.bank import Bank
+from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth

@@ -8,7 +8,7 @@ from adaptive_depth_ros import Camera
 from adaptive_depth_ros.errors import SettingsError
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.nodes.cameras import camera_values
-from adaptive_depth_ros.rendering.frames import render
+from adaptive_depth_ros.pretraining.rendering.frames import render
 
 
 def test_cameras_take_turns_each_under_its_own_settings(robot, photo, estimator):

@@ -3,8 +3,8 @@ import pytest
 from builders import CAMERA, encoded, noise
 
 from adaptive_depth_ros.errors import RecordingError
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.recordings.folder import FrameFolder, write_frame, write_index
-from adaptive_depth_ros.recordings.frame import Frame
 
 CLEAN = "image,depth,depth_units_per_metre,fx,fy,cx,cy\na.png,d.png,256,50,50,31.5,23.5\n"
 

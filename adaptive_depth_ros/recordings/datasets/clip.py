@@ -12,9 +12,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.camera import INTRINSICS_HINT, Camera, Pixels
 from adaptive_depth_ros.errors import CalibrationError, RecordingError
-from adaptive_depth_ros.messages.pictures import to_rgb
+from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT, Camera, Pixels
+from adaptive_depth_ros.geometry.pictures import to_rgb
 from adaptive_depth_ros.recordings.folder import Truth, read_depth, read_picture
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
 
-from adaptive_depth_ros.calibration import LensSource
 from adaptive_depth_ros.errors import NoTruthError, RecordingError
+from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.recordings.datasets.clip import Clip
 from adaptive_depth_ros.recordings.folder import Entry, LazyFrames
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from adaptive_depth_ros.camera import Camera
+from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.recordings.datasets.clip import Clip, nearby
 from adaptive_depth_ros.recordings.datasets.kitti import rectified_camera
 

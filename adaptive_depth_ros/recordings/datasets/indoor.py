@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import override
 
-from adaptive_depth_ros.camera import INTRINSICS_HINT, Camera
 from adaptive_depth_ros.errors import CalibrationError
+from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT, Camera
 from adaptive_depth_ros.recordings.datasets.clip import (
     Clip,
     camera_of,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import override
 
-from adaptive_depth_ros.camera import Camera, Pixels
 from adaptive_depth_ros.errors import DecodeError
+from adaptive_depth_ros.geometry.camera import Camera, Pixels
 from adaptive_depth_ros.recordings.datasets.clip import (
     Clip,
     camera_of,

@@ -10,8 +10,8 @@ import numpy as np
 import scipy
 from typing_extensions import override
 
-from adaptive_depth_ros.camera import Camera, Pixels
 from adaptive_depth_ros.errors import RecordingError
+from adaptive_depth_ros.geometry.camera import Camera, Pixels
 from adaptive_depth_ros.recordings.datasets.clip import Clip, names_in
 from adaptive_depth_ros.recordings.folder import Truth
 

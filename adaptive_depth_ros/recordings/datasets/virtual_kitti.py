@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from typing_extensions import override
 
-from adaptive_depth_ros.camera import Camera
+from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.recordings.datasets.clip import Clip, nearby
 from adaptive_depth_ros.recordings.folder import Truth, read_depth
 

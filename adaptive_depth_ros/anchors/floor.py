@@ -1,0 +1,95 @@
+"""The ground in a depth image, and the scale that puts it at a known height."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from adaptive_depth_ros.geometry.camera import Camera, Floats
+
+_SAMPLES = 2500
+_TRIALS = 96
+_MOST_TILT = math.radians(50)
+"""Between the ground's normal and the image's down. A wall's is 90 degrees, less the pitch."""
+_THICKNESS = 0.06
+"""As a share of the camera's height."""
+_LEAST_SHARE, _MOST_BELOW = 0.05, 0.04
+_REACH_HEIGHTS = 20.0
+_MOST_FACTOR = 4.0
+_FRAMES_AVERAGED = 30
+"""One frame's ground is tilted by a few degrees, which costs more than the model's own scale."""
+
+
+class Ground(NamedTuple):
+    """The plane of the points p with `down` . p = `height_m`."""
+
+    down: Floats
+    height_m: float
+
+
+def _sunk(points_m: Floats, planes: Floats) -> Floats:
+    """How far each point lies beneath each plane, in camera heights; -inf if it is far away."""
+    near = points_m[:, 2] * np.linalg.norm(planes, axis=1, keepdims=True) < _REACH_HEIGHTS
+    # einsum, not BLAS, whose threads would then spin on the cores that the network needs.
+    levels = np.einsum("pi,in->pn", planes, np.ascontiguousarray(points_m.T))
+    return np.where(near, levels - 1, np.float32(-np.inf))
+
+
+def fit_ground(depth_m: Floats, camera: Camera) -> Ground | None:
+    """The largest plane under the camera that has next to nothing beneath it, if there is one.
+
+    That last condition tells the floor from a table top. Every threshold is relative, so the
+    result scales with the depth.
+    """
+    factor = math.sqrt(_SAMPLES / depth_m.size)
+    size = [max(round(side * factor), 2) for side in depth_m.shape[::-1]]
+    small_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    cloud_m = camera.resized(*size).unproject(np.asarray(small_m, np.float32))
+    points_m = cloud_m[np.isfinite(small_m)]
+    rng = np.random.default_rng(0)
+    # Triangles of nearby points in the lower half, which lie on one surface more often than not.
+    corner = rng.uniform((0.55, 0), (1, 1), (_TRIALS, 1, 2))
+    spots = (corner + np.array([[0, -0.12], [0, 0.12], [-0.12, 0]])).clip(0, 0.999)
+    triangles_m = cloud_m[tuple((spots * small_m.shape).astype(int).transpose(2, 0, 1))]
+    triangles_m = triangles_m[np.isfinite(triangles_m).all((1, 2))]
+    triangles_m = triangles_m[abs(np.linalg.det(triangles_m)) > 1e-12]
+    # A plane is its normal over its distance, so that plane . p is 1 on it.
+    planes = np.linalg.solve(triangles_m, np.ones_like(triangles_m[..., :1]))[..., 0]
+    if not len(planes := planes[_is_level(planes)]):
+        return None
+    sunk = _sunk(points_m, planes)
+    support = abs(sunk) < _THICKNESS
+    below = (sunk > 4 * _THICKNESS).sum(1) > _MOST_BELOW * small_m.size
+    on = support[np.argmax(support.sum(1) * ~below)] & ~below.all()
+    for _ in range(3):
+        if on.sum() < _LEAST_SHARE * small_m.size:
+            return None
+        plane = np.linalg.lstsq(points_m[on], np.ones(on.sum(), np.float32), rcond=None)[0][None]
+        on = abs(_sunk(points_m, plane)[0]) < _THICKNESS
+    height_m = 1 / float(np.linalg.norm(plane))
+    return Ground(plane[0] * height_m, height_m) if _is_level(plane)[0] else None
+
+
+def _is_level(planes: Floats) -> np.ndarray:
+    return planes[:, 1] > math.cos(_MOST_TILT) * np.linalg.norm(planes, axis=1)
+
+
+class HeightAnchor:
+    """The factor on depth at which the ground lies at the camera's height."""
+
+    def __init__(self) -> None:
+        self._factors: deque[float] = deque(maxlen=_FRAMES_AVERAGED)
+        self.sees_ground = False
+
+    def __call__(self, depth_m: Floats, camera: Camera, height_m: float, *, stream: bool) -> float:
+        """With no ground in view, a stream keeps its last factor and a single frame gets none."""
+        if not stream:
+            self._factors.clear()
+        ground = fit_ground(depth_m, camera)
+        factor = height_m / ground.height_m if ground else math.inf
+        self.sees_ground = 1 / _MOST_FACTOR < factor < _MOST_FACTOR
+        if self.sees_ground:
+            self._factors.append(factor)
+        return float(np.median(self._factors)) if self._factors else 1.0

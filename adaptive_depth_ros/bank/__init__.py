@@ -1,0 +1,1 @@
+"""The domain file, and the folder of learned domains."""

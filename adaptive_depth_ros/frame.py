@@ -1,0 +1,99 @@
+"""One camera frame, whatever it came from."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from adaptive_depth_ros.errors import FrameError
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels, rectifier
+from adaptive_depth_ros.geometry.masks import Hidden, Mask, without
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An RGB image with its camera and, where recorded, the truth."""
+
+    name: str
+    image: Pixels
+    camera: Camera
+    stamp_ns: int = 0
+    frame_id: str = "camera_optical"
+    logged_ns: int = 0
+    """When a bag recorded it."""
+    truth_m: Floats | None = None
+    """z over the rectified view, at any size; NaN where unknown."""
+    metric: bool = True
+    """False if the truth is known only up to scale."""
+    sky: Floats | None = None
+    """Over the same view: 1 for sky, 0 for anything else, NaN where unknown."""
+
+    range_m: Floats | None = None
+    """Like `truth_m`, from the sensor that adaptation may learn from."""
+    hidden: Hidden | None = None
+    """Over the same view: what the camera's mask hides."""
+    sent_frame_id: str = ""
+    """What the message said, whether or not `frame_id` overrides it."""
+
+    @property
+    def has_truth(self) -> bool:
+        """Whether any depth is known."""
+        return self.truth_m is not None and bool(np.isfinite(self.truth_m).any())
+
+    def masked(self, mask: Mask | None) -> Frame:
+        """The frame with no truth where `mask` hides it."""
+        if mask is None:
+            return self
+        hidden = mask.hidden(self.camera)
+        truth_m = None if self.truth_m is None else without(self.truth_m, hidden)
+        return replace(self, truth_m=truth_m, hidden=hidden)
+
+    def rectified(self) -> Frame:
+        """The frame without lens distortion."""
+        if not self.camera.distorted:
+            return self
+        return replace(self, image=rectifier(self.camera)(self.image), camera=self.camera.pinhole())
+
+
+@contextmanager
+def counting_faults(faults: Counter[str]) -> Iterator[None]:
+    """Count what goes wrong with one frame by its message, and carry on."""
+    try:
+        yield
+    except FrameError as error:
+        faults[str(error)] += 1
+
+
+@dataclass(frozen=True)
+class Depth:
+    """One frame's result."""
+
+    metres: Floats
+    """z, (H, W): +inf for sky, NaN where masked or where a rectified image has no picture."""
+    camera: Camera
+    """The camera of `metres` and `image`, free of distortion."""
+    image: Pixels
+    """The RGB input, rectified."""
+    domain: str
+    """The domain whose weights were used; "base" for none."""
+    novel: bool
+    """Whether the frame fits no known domain."""
+    novelty: float
+    """The distance to the nearest domain, in its radii."""
+    coarse_error: Floats
+    state: dict[str, float] = field(default_factory=dict)
+    """What adaptation and the anchors did: losses, drift, and counts of skips and rollbacks."""
+    anchors: Floats | None = None
+    """The range points that were used, as (N, 2) shares of the width and height."""
+
+    @cached_property
+    def uncertainty(self) -> Floats:
+        """The relative error to expect at each pixel; NaN where there is no finite depth."""
+        error = cv2.resize(self.coarse_error, (self.camera.width, self.camera.height))
+        return np.where(np.isfinite(self.metres), error, np.float32(np.nan))

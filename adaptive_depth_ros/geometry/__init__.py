@@ -1,0 +1,1 @@
+"""Cameras, pictures, masks, transforms and obstacles."""

@@ -1,0 +1,1 @@
+"""A recording becomes a domain: labels, views, the fit and the verdict."""

@@ -1,0 +1,95 @@
+"""Train a domain for a hub backbone: prompts and the adapter, under a frozen decoder."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from adaptive_depth_ros.errors import RefusedError
+from adaptive_depth_ros.learning.appearance import vary_appearance
+from adaptive_depth_ros.learning.domain_fit import LearnRecipe, depth_loss, prompt_loss
+from adaptive_depth_ros.learning.loop import Group, Optimisation
+from adaptive_depth_ros.learning.losses import frame_means
+from adaptive_depth_ros.learning.views import Batch, Source, Views
+from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH
+from adaptive_depth_ros.networks.dinov2.inputs import patch_grid
+from adaptive_depth_ros.networks.dinov2.model import BackboneWeights
+from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX
+from adaptive_depth_ros.networks.hub import Backbone
+from adaptive_depth_ros.progress import Progress, Report
+
+_PROMPT_LENGTH = 16
+_STEPS_FACTOR = 3
+"""With no decoder to train, the prompts get more steps than the preset gives them."""
+_ADAPTER_BATCHES = 4
+_LEAST_SLOPE = 0.05
+
+
+def _truth(batch: Batch) -> tuple[Tensor, Tensor]:
+    """The truth as log depth less `log_zoom`, and where it is known."""
+    shift = math.log(math.sqrt(math.prod(batch.image.shape[2:])) / FOCAL_UNIT_PX)
+    return batch.log_depth.nan_to_num(0, 0, 0) + shift, batch.log_depth.isfinite()
+
+
+def fit_backbone_domain(
+    backbone: Backbone,
+    sources: Sequence[Source],
+    recipe: LearnRecipe,
+    last_shared: Tensor | None,
+    report: Report,
+) -> BackboneWeights:
+    """DSSP Eq. 2-18. The shared prompt carries on from `last_shared`, if its shape fits."""
+    plan, aspect = recipe.plan_for(sources), next(iter(sources[0])).camera.aspect
+    size = backbone.input_size(aspect)
+    grid = patch_grid(aspect, math.prod(size) / OUTPUT_PATCH**2)
+    # No zooms: a frozen decoder that ignores the lens could not learn what they do to depth.
+    views = Views(sources, plan.batch, replace(recipe.variety, plain=1), recipe.seed, grid)
+    steps = plan.prompt_steps * (1 if recipe.literal else _STEPS_FACTOR)
+
+    def seen(batch: Batch, strength: float = 0.0) -> Tensor:
+        image = vary_appearance(batch.image, strength)
+        return functional.interpolate(image, size, mode="bilinear", antialias=True)
+
+    def relative(batch: Batch, strength: float = 0.0) -> Tensor:
+        log_depth = backbone.log_depth(seen(batch, strength), weights.prompts.complementary())
+        return functional.interpolate(log_depth, batch.log_depth.shape[2:], mode="bilinear")
+
+    samples = list(views.load(range(steps, steps + _ADAPTER_BATCHES), backbone.device))
+    tokens, length = backbone.tokens(seen(samples[0])), recipe.prompt_length or _PROMPT_LENGTH
+    weights = BackboneWeights(len(tokens), length, tokens.shape[2]).to(backbone.device)
+    prompts = weights.prompts
+    with torch.no_grad():
+        for prompt in (prompts.shared, prompts.specific):
+            prompt.copy_(tokens[:, torch.randint(tokens.shape[1], (length,))])
+        if last_shared is not None and last_shared.shape == prompts.shared.shape:
+            prompts.shared.copy_(last_shared)
+        _start_adapter(weights, [(relative(batch), batch) for batch in samples])
+    previous = prompts.shared.detach().clone()
+    groups = [Group(prompts, plan.prompt_rate), Group(weights.adapter, plan.adapter_rate)]
+    optimisation = Optimisation(groups, steps, plan.weight_decay, muon=False)
+    for batch in views.load(range(steps), backbone.device):
+        truth, known = _truth(batch)
+        gap = weights.adapter(relative(batch, plan.appearance)) - truth
+        gap = gap - frame_means(gap.detach(), known) * ~batch.metric
+        loss = depth_loss(gap, known, recipe) + prompt_loss(prompts, previous, recipe)
+        report(
+            Progress("training", optimisation.step + 1, steps, float(optimisation.descend(loss)))
+        )
+    return weights
+
+
+def _start_adapter(weights: BackboneWeights, samples: list[tuple[Tensor, Batch]]) -> None:
+    """The least-squares fit of Eq. 12."""
+    pairs = []
+    for predicted, batch in samples:
+        truth, known = _truth(batch)
+        pairs.append(torch.stack([predicted, truth])[:, known & batch.metric])
+    predicted_values, true_values = torch.cat(pairs, 1).cpu().numpy()
+    if not len(true_values) or not np.ptp(predicted_values) > 0:
+        raise RefusedError("the backbone gives no depth that could be fitted to metric truth")
+    scale = max(float(np.polyfit(predicted_values, true_values, 1)[0]), _LEAST_SLOPE)
+    weights.adapter.start_as(scale, float(np.mean(true_values - scale * predicted_values)))

@@ -1,0 +1,173 @@
+"""Learn a domain from recordings, judge it, and add it to the bank."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from adaptive_depth_ros.bank.catalogue import Catalogue
+from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.bank.names import check_name
+from adaptive_depth_ros.dssp.selection import fit_handicap
+from adaptive_depth_ros.errors import RecordingError, RefusedError
+from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.evaluation.metrics import Scores
+from adaptive_depth_ros.evaluation.replay import judge
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.learning.backbone_fit import fit_backbone_domain
+from adaptive_depth_ros.learning.descriptors import describe_frames
+from adaptive_depth_ros.learning.domain_fit import PRESETS, LearnRecipe, fit_domain
+from adaptive_depth_ros.learning.training_set import Request, label, read_split
+from adaptive_depth_ros.learning.uncertainty import calibrate_error
+from adaptive_depth_ros.learning.validation import network_inputs
+from adaptive_depth_ros.learning.views import Source
+from adaptive_depth_ros.networks.backbone_runtime import BackboneRuntime
+from adaptive_depth_ros.networks.devices import open_encoder
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder
+from adaptive_depth_ros.networks.dinov2.model import DomainWeights, Network
+from adaptive_depth_ros.networks.prompts import Prompts
+from adaptive_depth_ros.progress import Progress, Report
+
+_MOST_DESCRIPTORS = 240
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A stored domain, with the errors on frames that it did not train on."""
+
+    path: Path
+    before: Scores
+    after: Scores
+    faults: Counter[str]
+
+    @property
+    def summary(self) -> str:
+        """One line for the user."""
+        before, after = self.before["abs_rel"], self.after["abs_rel"]
+        return f"learned {self.path}: AbsRel {before:.3f} before, {after:.3f} after"
+
+
+def _judge(estimator: DepthEstimator, frames: list[Frame]) -> Scores:
+    if not (scores := judge(estimator, frames)):
+        raise RecordingError(
+            "no truth lies between 0.1 and 80 m, so its unit is probably wrong; see --truth-scale"
+        )
+    return scores
+
+
+def _last_shared_prompt(catalogue: Catalogue, length: int = 0) -> torch.Tensor | None:
+    """That of the newest domain that grew from this base model, at `length` if one is given."""
+    kin = [
+        domain
+        for domain in catalogue.domains.values()
+        if domain.about.get("base") == catalogue.base.digest and length in (0, domain.prompt_length)
+    ]
+    return max(kin, key=lambda d: d.learned_at).tensors["prompts.shared"] if kin else None
+
+
+def _fit(
+    catalogue: Catalogue,
+    encoder: Encoder,
+    data: tuple[list[Source], list[Frame]],
+    recipe: LearnRecipe,
+    report: Report,
+) -> DomainWeights:
+    """Start as the base model, with the shared prompt carried on, and train."""
+    (sources, held), weights = data, catalogue.base.weights().to(encoder.device)
+    if recipe.prompt_length:
+        image, _ = network_inputs(next(iter(sources[0])), "balanced", encoder.device)
+        weights.prompts = Prompts(recipe.prompt_length).to(encoder.device)
+        weights.prompts.start_from(encoder, image)
+    if (shared := _last_shared_prompt(catalogue, weights.prompts.shared.shape[1])) is not None:
+        weights.prompts.shared.data.copy_(shared)
+    network = Network(encoder, weights)
+    fit_domain(network, sources, recipe, report)
+    report(Progress("judging", 0, 1))
+    calibrate_error(network, held)
+    return weights
+
+
+def _about(request: Request, base: Domain, frames: list[Frame]) -> dict[str, Any]:
+    depths = np.concatenate(
+        [
+            f.truth_m[np.isfinite(f.truth_m)][::50]
+            for f in frames
+            if f.metric and f.truth_m is not None
+        ]
+    )
+    return {
+        "learned_at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "sources": [path.resolve().name for path in request.inputs],
+        "frames": len(frames),
+        "lens": asdict(frames[0].camera),
+        "depth_range_m": [round(float(d), 2) for d in np.percentile(depths, (1, 99))],
+        "terms": "; ".join(
+            filter(
+                None,
+                (request.settings.terms, f"base model: {base.about.get('terms') or 'no terms'}"),
+            )
+        ),
+        "preset": request.settings.preset,
+        "base": base.digest,
+    }
+
+
+def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = None) -> Outcome:
+    """Train and store a domain. Whatever fails, the bank stays as it was."""
+    check_name(request.name)
+    recipe, faults = recipe or PRESETS[request.settings.preset], Counter[str]()
+    recordings, held = read_split(request, recipe, faults, report)
+    report(Progress("checking", 0, 1))
+    estimator = DepthEstimator(**asdict(request.model))
+    catalogue = estimator.catalogue
+    catalogue.bank.check_writable()
+    recordings = [
+        label(estimator, frames, path)
+        for frames, path in zip(recordings, request.inputs, strict=True)
+    ]
+    before = _judge(estimator, held)
+    encoder = open_encoder(request.model)
+    frames = [frame for recording in recordings for frame in recording]
+    descriptors = describe_frames(encoder, Source.whole(frames).thinned(_MOST_DESCRIPTORS))
+    rivals = [domain for name, domain in catalogue.domains.items() if name != request.name]
+    routing = {
+        "descriptors": descriptors,
+        "handicap": torch.tensor(
+            [
+                fit_handicap(
+                    catalogue.base, rivals, descriptors.numpy(), strict=not request.settings.force
+                )
+            ]
+        ),
+    }
+    report(Progress("checking", 1, 1))
+
+    torch.manual_seed(recipe.seed)
+    sources, runtime = [Source.whole(one) for one in recordings if one], estimator.prompted.runtime
+    weights = (
+        fit_backbone_domain(
+            runtime.backbone, sources, recipe, _last_shared_prompt(catalogue), report
+        )
+        if isinstance(runtime, BackboneRuntime)
+        else _fit(catalogue, encoder, (sources, held), recipe, report)
+    )
+    about = _about(request, catalogue.base, frames + held)
+    domain = Domain.from_weights(
+        request.name, weights, routing, about, catalogue.base.encoder_sha256
+    )
+    estimator.prompted.try_out(domain)
+    after = _judge(estimator, held)
+    if not (after["abs_rel"] < before["abs_rel"] or request.settings.force):
+        raise RefusedError(
+            f"the new domain does not beat what is in use: AbsRel {after['abs_rel']:.3f} against "
+            f"{before['abs_rel']:.3f} on {len(held)} frames that it did not train on; "
+            "the bank is unchanged"
+        )
+    domain.about.update(abs_rel=after["abs_rel"], validation={"before": before, "after": after})
+    path = catalogue.bank.add(domain)
+    report(Progress("judging", 1, 1))
+    return Outcome(path, before, after, faults)

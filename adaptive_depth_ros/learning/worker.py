@@ -1,0 +1,73 @@
+"""The trainer node's worker: one JSON job as its argument, and one JSON line per update."""
+
+import json
+import os
+import sys
+import threading
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from adaptive_depth_ros import settings
+from adaptive_depth_ros.declarations import pick
+from adaptive_depth_ros.errors import DepthError
+from adaptive_depth_ros.progress import Progress
+
+_NICENESS = 10
+
+
+def _send(**update: object) -> None:
+    print(json.dumps(update), flush=True)
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    """Learn one domain. The last line has a `message`."""
+    os.nice(_NICENESS)
+    # Spinning threads would take the cores that low priority is meant to leave to depth.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    from adaptive_depth_ros.learning.learn import learn_domain  # noqa: PLC0415
+    from adaptive_depth_ros.learning.training_set import Request  # noqa: PLC0415
+
+    job = json.loads(sys.argv[1])
+    began: dict[str, tuple[float, int]] = {}
+
+    def report(update: Progress) -> None:
+        began_s, first = began.setdefault(update.stage, (time.monotonic(), update.done))
+        pace_s = (
+            (time.monotonic() - began_s) / (update.done - first)
+            if update.done > first
+            else float("nan")
+        )
+        _send(**asdict(update), stage_seconds_left=pace_s * ((update.total or 0) - update.done))
+
+    groups = (
+        settings.LearnSettings,
+        settings.ModelSettings,
+        settings.CameraSettings,
+        settings.RangeSettings,
+        settings.TruthSettings,
+    )
+    try:
+        chosen: list = [pick(group, job["values"]) for group in groups]
+        outcome = learn_domain(
+            Request(list(map(Path, job["inputs"])), job["values"]["domain"], *chosen), report
+        )
+    except (DepthError, OSError) as error:
+        _send(stage="failed", message=str(error))
+    else:
+        _send(
+            stage="done",
+            message=outcome.summary,
+            before=outcome.before["abs_rel"],
+            after=outcome.after["abs_rel"],
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Networks that meet one protocol, and the layers that they share."""

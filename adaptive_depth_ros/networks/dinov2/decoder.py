@@ -1,0 +1,184 @@
+"""The decoder: encoder tokens, pixel rays and the image in; depth, sky and error out."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adaptive_depth_ros.networks import heads as ordinal
+from adaptive_depth_ros.networks.dinov2.encoder import TAPS, WIDTH
+
+CELLS = 4
+"""Cells per patch side. The heads work on cells."""
+UPSAMPLING = 4
+"""Output pixels per cell side."""
+OUTPUT_PATCH = CELLS * UPSAMPLING
+_ORDINAL_SLOPE = 8.0
+
+
+@dataclass(frozen=True)
+class DecoderShape:
+    """The sizes that a weights file records."""
+
+    width: int = 192
+    blocks: int = 4
+    channels: int = 32
+    bins: int = 64
+
+
+class Heads(NamedTuple):
+    """The outputs, in the space of `ordinal`. Shapes are (B, C, rows * CELLS, columns * CELLS)."""
+
+    regression: Tensor
+    logits: Tensor
+    sky_logit: Tensor
+    log_error: Tensor
+    blend: Tensor
+    """9 * UPSAMPLING**2 channels: how each output pixel mixes its cell's neighbourhood."""
+    coarse: Tensor
+    """One value per patch, for the multi-scale loss."""
+    grid: Tensor
+    """(B, rows, columns, width). With `cells`, what the depth heads read."""
+    cells: Tensor
+
+
+def _conv(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, padding=1)
+
+
+def join_taps(taps: list[Tensor]) -> Tensor:
+    """The decoder's features, (B, 1 + N, len(TAPS) * WIDTH)."""
+    return torch.cat([functional.layer_norm(tap, (WIDTH,)) for tap in taps], -1)
+
+
+def _to_cells(patches: Tensor) -> Tensor:
+    return functional.interpolate(patches, scale_factor=float(CELLS), mode="bilinear")
+
+
+class ContextBlock(nn.Module):
+    """Lets a patch see its neighbours, its row, its column and the whole view.
+
+    Attention measured no better here, at more than twice the training time.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.local = nn.Conv2d(width, width, 3, padding=1, groups=width)
+        self.gates = nn.Parameter(torch.full((3, 1, width), 0.3))
+        self.norm = nn.LayerNorm(width)
+        self.fc1, self.fc2 = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
+
+    def forward(self, grid: Tensor) -> Tensor:
+        """(B, rows, columns, width) to the same."""
+        grid = grid + self.local(grid.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        rows, columns = grid.mean(2, keepdim=True), grid.mean(1, keepdim=True)
+        across = rows * self.gates[0] + rows.mean(1, keepdim=True) * self.gates[1]
+        seen = grid + across + columns * self.gates[2]
+        return grid + self.fc2(functional.gelu(self.fc1(self.norm(seen))))
+
+
+class ErrorHead(nn.Module):
+    """Predicts the logarithm of the relative error to expect."""
+
+    def __init__(self, shape: DecoderShape) -> None:
+        super().__init__()
+        self.from_patches = nn.Conv2d(shape.width, 16, 1)
+        self.from_cells = nn.Conv2d(shape.channels + 3, 16, 1)
+        self.out = nn.Conv2d(16, 1, 1)
+
+    def forward(self, patches: Tensor, cells: Tensor, log_depth: Tensor) -> Tensor:
+        """(B, 1, h, w), from the decoder's features and from how depth varies around each cell."""
+        steps = [
+            functional.max_pool2d(log_depth, size, 1, size // 2)
+            + functional.max_pool2d(-log_depth, size, 1, size // 2)
+            for size in (3, 7)
+        ]
+        local = torch.cat([cells, log_depth, *((step + 0.01).log() for step in steps)], 1)
+        hidden = _to_cells(self.from_patches(patches)) + self.from_cells(local)
+        return self.out(functional.gelu(hidden)) - 2
+
+
+class Decoder(nn.Module):
+    """Reasons about the scene per patch, then sharpens to cells and pixels along image edges."""
+
+    def __init__(self, shape: DecoderShape) -> None:
+        super().__init__()
+        width, channels = shape.width, shape.channels
+        self.shape = shape
+        self.fuse = nn.Linear(len(TAPS) * WIDTH, width)
+        self.embed_rays = nn.Sequential(nn.Linear(3, 64), nn.GELU(), nn.Linear(64, width))
+        self.blocks = nn.ModuleList(ContextBlock(width) for _ in range(shape.blocks))
+        self.norm = nn.LayerNorm(width)
+        self.coarse = nn.Linear(width, 1)
+        self.to_cells = nn.Linear(width, channels * CELLS**2)
+        self.guide = nn.Conv2d(3, channels, UPSAMPLING + 2, stride=UPSAMPLING, padding=1)
+        self.refine = nn.ModuleList(_conv(channels, channels) for _ in range(3))
+        self.regression = nn.Conv2d(channels, 1, 1)
+        self.ordinal = nn.Conv2d(channels, shape.bins, 1)
+        self.sky = nn.Conv2d(channels, 1, 1)
+        self.blend = nn.Conv2d(2 * channels, 9 * UPSAMPLING**2, 1)
+        self.error = ErrorHead(shape)
+        self.thresholds: Tensor
+        self.register_buffer("thresholds", ordinal.thresholds(shape.bins)[:, None, None], False)
+        for silent in (self.coarse, self.regression, self.ordinal, self.blend):
+            nn.init.zeros_(silent.weight)
+            nn.init.zeros_(silent.get_parameter("bias"))
+
+    def patches(self, features: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
+        """The (B, rows, columns, width) features of the patch grid, and its coarse log depth."""
+        fused = self.fuse(features)
+        # What all patches share starts small, or it would drown what tells them apart.
+        common = fused[:, 1:].mean(1, keepdim=True)
+        grid = (fused[:, 1:] - common + 0.2 * (common + fused[:, :1])).unflatten(
+            1, (rays.shape[2], rays.shape[3])
+        )
+        grid = grid.float() + self.embed_rays(rays.permute(0, 2, 3, 1))
+        for block in self.blocks:
+            grid = block(grid)
+        grid = self.norm(grid)
+        # bfloat16 would round log depth to steps of 1.6%.
+        with torch.autocast(rays.device.type, enabled=False):
+            return grid, self.patch_depth(grid)
+
+    def patch_depth(self, grid: Tensor) -> Tensor:
+        """The coarse log depth, (B, 1, rows, columns)."""
+        return self.coarse(grid).permute(0, 3, 1, 2)
+
+    def forward(self, features: Tensor, rays: Tensor, image: Tensor) -> Heads:
+        """Decode `join_taps` features, (B, 3, rows, columns) rays and the encoder's image."""
+        grid, coarse = self.patches(features, rays)
+        size = (rays.shape[2] * OUTPUT_PATCH, rays.shape[3] * OUTPUT_PATCH)
+        guide = functional.interpolate(image * 4 - 2, size, mode="bilinear")
+        guide = functional.gelu(self.guide(guide))
+        cells = functional.pixel_shuffle(self.to_cells(grid).permute(0, 3, 1, 2), CELLS)
+        cells = functional.gelu(self.refine[0](cells + guide))
+        cells = cells + self.refine[2](functional.gelu(self.refine[1](cells)))
+        with torch.autocast(image.device.type, enabled=False):
+            regression, logits = self.depth(cells.float(), coarse)
+        # Detached, so that learning the error cannot change the depth.
+        log_error = self.error(
+            grid.permute(0, 3, 1, 2).detach(), cells.detach(), regression.detach()
+        )
+        blend = self.blend(torch.cat([cells, guide], 1))
+        return Heads(regression, logits, self.sky(cells), log_error, blend, coarse, grid, cells)
+
+    def depth(self, cells: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor]:
+        """The regression output and the ordinal logits."""
+        regression = _to_cells(coarse) + self.regression(cells)
+        return regression, (regression - self.thresholds) * _ORDINAL_SLOPE + self.ordinal(cells)
+
+
+def upsample(values: Tensor, blend: Tensor) -> Tensor:
+    """(B, C, h, w) cells to pixels, each a convex mix of the 3x3 cells around it.
+
+    A pixel can take all of its value from one side of an edge, and never overshoots.
+    """
+    height, width = values.shape[2:]
+    # A softmax, written out: ONNX Runtime's is ten times slower along an inner axis.
+    weights = blend.contiguous().clamp(-30, 30).exp().unflatten(1, (9, 1, -1))
+    padded = functional.pad(values.contiguous(), (1, 1, 1, 1), mode="replicate")
+    shifts = [padded[..., y : y + height, x : x + width] for y in range(3) for x in range(3)]
+    mixed = (weights * torch.stack(shifts, 1).unsqueeze(3)).sum(1) / weights.sum(1)
+    return functional.pixel_shuffle(mixed.flatten(1, 2), UPSAMPLING)

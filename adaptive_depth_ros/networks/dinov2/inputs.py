@@ -1,0 +1,77 @@
+"""What the network is shown for a camera: the size, the pixels and the rays."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from adaptive_depth_ros.geometry.camera import Camera, Floats
+from adaptive_depth_ros.networks.dinov2.encoder import PATCH
+from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX
+
+PATCH_BUDGETS = {"fast": 192, "balanced": 352, "accurate": 768}
+"""Patches for a 4:3 picture."""
+_FEWEST_PATCHES_A_SIDE = 4
+_USUAL_STRETCH, _MOST_WIDENING = 4 / 3, 2.5
+
+
+def patch_grid(aspect: float, patches: float) -> tuple[int, int]:
+    """Rows and columns for a view `aspect` times as wide as high, from a budget of `patches`."""
+    stretch = max(aspect, 1 / aspect)
+    # At a fixed count, a wide road camera would be left with ten rows.
+    widened = patches * math.sqrt(min(max(stretch / _USUAL_STRETCH, 1), _MOST_WIDENING))
+    patches = min(widened, max(patches, *PATCH_BUDGETS.values()))
+    short = max(round(math.sqrt(patches / stretch)), _FEWEST_PATCHES_A_SIDE)
+    long = min(round(short * stretch), round(patches * 1.15 / short))
+    return (short, long) if aspect >= 1 else (long, short)
+
+
+def input_camera(camera: Camera, quality: str) -> Camera:
+    """The camera of the network's input, whose pixels are about square."""
+    rows, columns = patch_grid(camera.aspect, PATCH_BUDGETS[quality])
+    return camera.resized(columns * PATCH, rows * PATCH)
+
+
+def log_focal(camera: Camera) -> float:
+    """What to add to the network's output for log metres, given its input's camera."""
+    return math.log(camera.focal / FOCAL_UNIT_PX)
+
+
+def log_zoom(camera: Camera) -> float:
+    """Like `log_focal`, for a network whose input size has nothing to do with the camera's."""
+    return math.log(camera.focal / math.sqrt(camera.width * camera.height))
+
+
+def patch_rays(camera: Camera) -> Floats:
+    """x/z, y/z and the log focal length for each patch of an input, (3, rows, columns)."""
+    rays = camera.resized(camera.width // PATCH, camera.height // PATCH).rays()
+    return np.concatenate([rays, np.full_like(rays[:1], log_focal(camera) - 1)])
+
+
+def log_focal_of_rays(rays: Tensor) -> Tensor:
+    """Read `log_focal` back from one view's (1, 3, rows, columns) rays."""
+    return rays[0, 2, 0, 0] + 1
+
+
+def resize_method(before: Sequence[int], after: Sequence[int]) -> int:
+    """OpenCV's interpolation for taking an image from one size to another."""
+    larger = after[0] > before[0] or after[1] > before[1]
+    return cv2.INTER_LINEAR if larger else cv2.INTER_AREA
+
+
+def shrink(image: NDArray, width: int, height: int) -> NDArray:
+    """Resize by area, so that the same scene looks the same from any sensor resolution."""
+    # OpenCV halves many times faster than it applies any other ratio.
+    while all(n % 2 == 0 and n >= 3 * m for n, m in zip(image.shape, (height, width))):  # noqa: B905
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    method = resize_method(image.shape[1::-1], (width, height))
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+def image_tensor(image: NDArray, width: int, height: int, device: torch.device) -> Tensor:
+    """An RGB image as a batch of one at this size: (1, 3, height, width) in 0..1."""
+    return torch.from_numpy(shrink(image, width, height)).to(device).permute(2, 0, 1)[None] / 255

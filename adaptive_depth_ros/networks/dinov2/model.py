@@ -1,0 +1,86 @@
+"""The whole network: the frozen encoder around one domain's trainable weights."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adaptive_depth_ros.networks.dinov2.decoder import (
+    Decoder,
+    DecoderShape,
+    Heads,
+    join_taps,
+    upsample,
+)
+from adaptive_depth_ros.networks.dinov2.encoder import WIDTH, Encoder
+from adaptive_depth_ros.networks.heads import ScaleShiftAdapter, soft_decode
+from adaptive_depth_ros.networks.prompts import Prompts
+
+DESCRIPTOR_SIZE = 2 * WIDTH
+
+
+class Prediction(NamedTuple):
+    """Log depth, sky logit and log error as (B, 3, H, W) `maps`, and what they came from."""
+
+    maps: Tensor
+    heads: Heads
+    """With `coarse` passed through the adapter."""
+    decoded: Tensor
+    """Each cell's log depth before the adapter."""
+    adapted: Tensor
+
+
+class DomainWeights(nn.Module):
+    """All that differs between domains. The base model is one more set of these."""
+
+    def __init__(self, shape: DecoderShape, prompt_length: int) -> None:
+        super().__init__()
+        self.prompts = Prompts(prompt_length)
+        self.decoder = Decoder(shape)
+        self.adapter = ScaleShiftAdapter()
+
+    def forward(self, features: Tensor, rays: Tensor, image: Tensor) -> Prediction:
+        """Eq. 9 and 16, from the encoder's features on."""
+        heads = self.decoder(features, rays, image)
+        with torch.autocast(image.device.type, enabled=False):
+            decoded = soft_decode(heads.logits)
+            log_depth = self.adapter(decoded)
+            heads = heads._replace(coarse=self.adapter(heads.coarse))
+            cells = torch.cat([log_depth, heads.sky_logit.float(), heads.log_error.float()], 1)
+            return Prediction(upsample(cells, heads.blend.float()), heads, decoded, log_depth)
+
+
+class BackboneWeights(nn.Module):
+    """All that differs between the domains of a hub backbone."""
+
+    def __init__(self, blocks: int, prompt_length: int, width: int) -> None:
+        super().__init__()
+        self.prompts = Prompts(prompt_length, blocks, width)
+        self.adapter = ScaleShiftAdapter()
+
+
+def describe(first_tap: Tensor) -> Tensor:
+    """A frame's routing descriptor, (B, DESCRIPTOR_SIZE): the mean and spread of its patches."""
+    patches = first_tap[:, 1:].float()
+    mean = patches.mean(1, keepdim=True)
+    spread = (patches - mean).square().mean(1).sqrt()
+    return torch.cat([functional.normalize(mean[:, 0]), functional.normalize(spread)], dim=1)
+
+
+class Network(nn.Module):
+    """The differentiable path that training uses."""
+
+    def __init__(self, encoder: Encoder, weights: DomainWeights) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.weights = weights
+
+    def encode(self, image: Tensor, rays: Tensor) -> Tensor:
+        """The features of a (B, 3, H, W) RGB image in 0..1, under this domain's prompts."""
+        cache = self.encoder.prompt_cache(self.weights.prompts.complementary())
+        return join_taps(self.encoder(image, self.encoder.positions(*rays.shape[2:]), cache))
+
+    def forward(self, image: Tensor, rays: Tensor) -> Prediction:
+        """Predict for an image and its (B, 3, rows, columns) patch rays."""
+        return self.weights(self.encode(image, rays), rays, image)

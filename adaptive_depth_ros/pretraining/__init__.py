@@ -1,0 +1,1 @@
+"""Train base models. A robot never imports this."""

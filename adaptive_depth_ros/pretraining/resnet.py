@@ -1,0 +1,94 @@
+"""Train the TTA paper's ResNet-50 network, by its Eq. 1-2."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from adaptive_depth_ros.declarations import as_path
+from adaptive_depth_ros.errors import RecordingError
+from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.evaluation.metrics import Scores
+from adaptive_depth_ros.evaluation.replay import judge
+from adaptive_depth_ros.files import write_atomically
+from adaptive_depth_ros.learning.appearance import vary_appearance
+from adaptive_depth_ros.learning.loop import Group, Optimisation
+from adaptive_depth_ros.learning.losses import frame_means
+from adaptive_depth_ros.learning.validation import MOST_FRAMES_MEASURED
+from adaptive_depth_ros.learning.views import Batch, Source, Variety, Views
+from adaptive_depth_ros.networks import resnet
+from adaptive_depth_ros.networks.devices import claim_device, keep_freed_memory
+from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH
+from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX, bin_loss
+from adaptive_depth_ros.pretraining.jobs import process_group, run_job
+from adaptive_depth_ros.progress import Report
+from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
+
+SCALE_WEIGHTS = {4: 0.25, 2: 0.25, 1: 1.0}
+_BATCH, _STEPS = 2, {"cpu": 1500, "cuda": 20_000}
+_DECODER_RATE, _ENCODER_RATE = 2e-3, 1e-4
+_ORDINAL_STRIDE = 4
+_VARIETY = Variety(plain=1, zoom=1.3, roll_deg=0, stretch=0)
+
+
+def pretraining_loss(tail: resnet.Tail, features: list[Tensor], batch: Batch) -> Tensor:
+    """Eq. 1-2, with the ordinal term on a lattice of pixels. Sky lies at the last bin."""
+    scenario = tail.scenario
+    truth_m = batch.log_depth.exp() * (resnet.REFERENCE_FOCAL_PX / FOCAL_UNIT_PX)
+    truth_m = torch.where(batch.sky > 0.5, scenario.far_m, truth_m.clamp(max=scenario.far_m))
+    known, truth_m = truth_m.isfinite() & batch.metric, truth_m.nan_to_num()
+    lattice = (..., slice(None, None, _ORDINAL_STRIDE), slice(None, None, _ORDINAL_STRIDE))
+    logits = tail.ordinal(features[-1][lattice].movedim(1, -1)).movedim(-1, 1)
+    total = frame_means(bin_loss(logits, truth_m[lattice] / scenario.bin_m), known[lattice])
+    for outlet, one, (scale, weight) in zip(
+        tail.outlets, features, SCALE_WEIGHTS.items(), strict=True
+    ):
+        share = functional.avg_pool2d(known.float(), scale)
+        pooled_m = functional.avg_pool2d(truth_m, scale) / share.clamp(min=1e-6)
+        total = total + weight * frame_means((outlet(one) - pooled_m).abs(), share > 0)
+    return total.mean()
+
+
+def pretrain_resnet(
+    splits: Mapping[str, tuple[Source, Source]],
+    out: Path,
+    settings: PretrainSettings,
+    hardware: EncoderSettings,
+    report: Report,
+) -> dict[str, Scores] | None:
+    """Write the network to `out`, and return its held-back errors. A CPU leaves the encoder be."""
+    sources = [train for train, _ in splits.values()]
+    if not any(next(iter(source)).metric for source in sources):
+        raise RecordingError("this network needs metric depth; fill in depth_units_per_metre")
+    scenario, device = resnet.SCENARIOS[settings.network.rpartition("-")[2]], claim_device(hardware)
+    steps, batch = settings.steps or _STEPS[device.type], settings.batch or _BATCH
+    job = asdict(settings) | {"frames": [len(s.indices) for s in sources], "steps": steps}
+    keep_freed_memory()
+    torch.manual_seed(settings.seed)
+    network = resnet.PaperNetwork(scenario, resnet.imagenet_encoder(as_path(hardware.encoder)))
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.train().encoder.eval()
+    groups = [Group(part, _DECODER_RATE) for part in (network.layers, network.skips, network.tail)]
+    groups.append(Group(network.encoder, _ENCODER_RATE if device.type == "cuda" else 0))
+    optimisation = Optimisation(groups, steps, weight_decay=0.01, muon=False)
+    grid = (scenario.height // OUTPUT_PATCH, scenario.width // OUTPUT_PATCH)
+
+    def losses(views: Views) -> Iterator[Tensor]:
+        for one in views.load(range(optimisation.step, steps), device):
+            features = network.tail(network.trunk(vary_appearance(one.image, 0.5)))
+            yield optimisation.descend(pretraining_loss(network.tail, features, one))
+
+    with process_group(device) as rank:
+        views = Views(sources, batch, _VARIETY, settings.seed * 1000 + rank, grid)
+        run_job(optimisation, losses(views), out, job, report)
+    if rank:
+        return None
+    write_atomically(out / resnet.FILE, network.to_bytes(job))
+    estimator = DepthEstimator(**asdict(hardware), model=out, method="dorn", adapt="off")
+    return {
+        name: judge(estimator, held.thinned(MOST_FRAMES_MEASURED))
+        for name, (_, held) in splits.items()
+    }

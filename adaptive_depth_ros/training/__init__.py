@@ -1,1 +1,0 @@
-"""Learn a domain, or pretrain a base model."""

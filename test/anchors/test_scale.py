@@ -1,0 +1,74 @@
+import math
+
+import numpy as np
+import pytest
+from builders import noise
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from adaptive_depth_ros import Camera, DepthEstimator
+from adaptive_depth_ros.anchors.floor import HeightAnchor, fit_ground
+from adaptive_depth_ros.anchors.steadiness import Steadier
+from adaptive_depth_ros.pretraining.rendering.frames import render
+from benchmarks.accuracy import jitter
+
+CAMERA = Camera.from_hfov(160, 120, 80)
+
+
+def plane_depth(normal, distance_m):
+    x, y = CAMERA.rays()
+    facing = normal[0] * x + normal[1] * y + normal[2]
+    return np.where(facing > 1e-3, distance_m / facing.clip(1e-3), np.inf).astype(np.float32)
+
+
+@given(st.floats(0.1, 30), st.floats(-5, 40), st.floats(-15, 15))
+def test_the_ground_is_found_before_a_wall(height_m, pitch_deg, roll_deg):
+    turn = Rotation.from_euler("xz", (pitch_deg, roll_deg), degrees=True)
+    down, ahead = turn.apply([0, 1, 0]), turn.apply([0, 0, 1])
+    depth_m = np.minimum(plane_depth(down, height_m), plane_depth(ahead, 6 * height_m))
+    ground = fit_ground(depth_m, CAMERA)
+    assert ground.height_m == pytest.approx(height_m, rel=0.03)
+    np.testing.assert_allclose(ground.down, down, atol=0.02)
+
+
+def test_a_table_top_is_not_the_floor():
+    down = (0, math.cos(0.4), math.sin(0.4))
+    depth_m = plane_depth(down, 1.5)
+    depth_m[50:, 30:130] = plane_depth(down, 0.7)[50:, 30:130]
+    assert fit_ground(depth_m, CAMERA).height_m == pytest.approx(1.5, rel=0.01)
+
+
+def test_facing_a_wall_or_the_sky_holds_the_last_correction():
+    anchor, wall_m = HeightAnchor(), plane_depth((0, 0.2, 0.98), 2)
+    assert anchor(wall_m, CAMERA, 1.0, stream=True) == 1
+    assert anchor(plane_depth((0, 1, 0), 1.25), CAMERA, 1.0, stream=True) == pytest.approx(
+        0.8, rel=0.005
+    )
+    for depth_m in (wall_m, wall_m * np.inf):
+        assert anchor(depth_m, CAMERA, 1.0, stream=True) == pytest.approx(0.8, rel=0.005)
+        assert not anchor.sees_ground
+    assert anchor(wall_m, CAMERA, 1.0, stream=False) == 1
+
+
+@pytest.mark.parametrize("method", ["dssp", "dorn"])
+def test_camera_height_sets_the_scale(estimator, method):
+    frame = render(9_000_000, mount_m=1.2)
+    mine = DepthEstimator(estimator.settings, method=method, camera_height=0.6)
+    depth = mine(frame.image, frame.camera)
+    assert np.nanmedian(depth.metres / frame.truth_m) == pytest.approx(0.5, rel=0.2)
+    assert depth.state["ground"] == 1
+
+
+def test_scale_is_held_only_while_the_picture_and_the_depth_stand_still():
+    steadier, image, depth_m = Steadier(), noise(), np.full((48, 64), 2, np.float32)
+    assert steadier(image, depth_m) == 1
+    assert steadier(image, depth_m * 1.02) * 1.02 == pytest.approx(1.001, abs=1e-4)
+    assert steadier(image, depth_m * 0.9) == 1
+    changed = image.copy()
+    changed[:4, :4] ^= 128
+    assert steadier(changed, depth_m * 0.91) == 1
+
+
+def test_sensor_noise_barely_moves_the_scale(estimator, photo):
+    assert jitter(estimator, photo) < 0.005

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from builders import camera_records, place_frames, write_bag, write_place
+
+from adaptive_depth_ros import DepthEstimator
+from adaptive_depth_ros.errors import RefusedError
+from adaptive_depth_ros.evaluation.metrics import score
+from adaptive_depth_ros.learning.domain_fit import PRESETS
+from adaptive_depth_ros.learning.learn import learn_domain
+from adaptive_depth_ros.learning.stages import Plan
+from adaptive_depth_ros.learning.training_set import Request
+from adaptive_depth_ros.recordings.folder import write_frame, write_index
+from adaptive_depth_ros.settings import LearnSettings, ModelSettings
+
+BRIEF = replace(
+    PRESETS["quick"],
+    plan=Plan(
+        2,
+        cached_steps=40,
+        encoded=8,
+        pool=8,
+        whole_every=4,
+        prompt_steps=2,
+        decoder_rate=3e-4,
+        adapter_rate=1e-4,
+    ),
+)
+
+
+def learn(folder, bank, name, recipe=BRIEF, **settings):
+    request = Request(
+        [folder], name, LearnSettings(**settings), ModelSettings(bank=bank, device="cpu")
+    )
+    return learn_domain(request, lambda _: None, recipe)
+
+
+def test_a_learned_place_is_selected_and_better_and_nothing_else_changes(place, tmp_path, photo):
+    def pinned_outputs():
+        return [
+            DepthEstimator(bank=tmp_path, domain=name)(photo.image, photo.camera).metres
+            for name in ("base", "indoor")
+        ]
+
+    before = pinned_outputs()
+    outcome = learn(place, tmp_path, "garage", terms="CC0")
+    assert outcome.after["abs_rel"] < 0.6 * outcome.before["abs_rel"]
+    np.testing.assert_array_equal(pinned_outputs(), before)
+    estimator, frame = DepthEstimator(bank=tmp_path), list(place_frames(count=7))[3]
+    depth = estimator(frame.image, frame.camera)
+    assert depth.domain == "garage"
+    assert score(depth.metres, frame.truth_m)["abs_rel"] < 0.15
+    assert estimator.catalogue.get("garage").about["terms"].startswith("CC0; base model: ")
+    assert outcome.path.stat().st_size < 5e6
+
+    stored = outcome.path.read_bytes()
+    with pytest.raises(RefusedError, match="look like those of domain 'garage'"):
+        learn(place, tmp_path, "twin")
+    idle = replace(BRIEF, plan=Plan(1, cached_steps=1, encoded=1, pool=1, decoder_rate=1e-9))
+    with pytest.raises(
+        RefusedError, match=r"does not beat what is in use: AbsRel \d\.\d+ against 0\.\d+"
+    ):
+        learn(place, tmp_path, "garage", idle)
+    assert [path.read_bytes() for path in tmp_path.glob("*.safetensors")] == [stored]
+
+
+def test_prompts_alone_lower_the_held_out_error(place, tmp_path):
+    def error(rate):
+        plan = Plan(
+            2, prompt_steps=25 if rate > 1e-6 else 1, decoder_rate=0, prompt_rate=rate, appearance=0
+        )
+        outcome = learn(place, tmp_path / str(rate), "a", replace(BRIEF, plan=plan), force=True)
+        return outcome.after["abs_rel"]
+
+    assert error(PRESETS["quick"].plan.prompt_rate) < 0.9 * error(1e-9)
+
+
+def still(folder):
+    first = next(place_frames())
+    write_index([write_frame(replace(first, name=str(n)), folder) for n in range(30)], folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda path: write_place(path, count=6), "only 6 different frames"),
+        (still, "29: skipped as nearly identical"),
+        (lambda path: write_place(path, scale=0.05), "unit is probably wrong"),
+        (lambda path: write_place(path, scale=12), "unit is probably wrong"),
+        (lambda path: write_bag(path, camera_records()), "no truth topic"),
+    ],
+)
+def test_bad_input_fails_before_training_and_changes_nothing(cli, tmp_path, capsys, make, message):
+    assert message in cli("learn", make(tmp_path / "input"), "--name", "a", fails=True)
+    assert "training" not in capsys.readouterr().err
+    assert not list(tmp_path.glob("bank/*.safetensors"))

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from adaptive_depth_ros import Camera
+from adaptive_depth_ros.pretraining.rendering.frames import render
+from adaptive_depth_ros.pretraining.rendering.raycast import cast
+from adaptive_depth_ros.pretraining.rendering.scene import Material, Solid
+
+LEVEL = np.float32([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def depth_of(shape, centre, size):
+    solid = Solid(shape, centre, size, 0.0, Material((1, 1, 1), 0, 1))
+    return cast([solid], Camera(65, 65, 50, 50, 32, 32), np.float32([0, 0, 1]), LEVEL).depth_m
+
+
+@pytest.mark.parametrize("shape", ["box", "ball", "post", "wheel"])
+def test_each_shape_is_hit_at_its_near_side(shape):
+    depth_m = depth_of(shape, (0, 5, 1), (2, 2, 2))
+    assert depth_m[32, 32] == pytest.approx(4)
+    assert np.isinf(depth_m[0, 0])
+
+
+def test_ground_that_passes_under_the_camera_has_exact_depth():
+    np.testing.assert_allclose(
+        depth_of("box", (0, 0, -0.5), (500, 500, 1))[33:, 5], 50 / np.arange(1, 33), rtol=1e-5
+    )
+
+
+def test_a_seed_fixes_the_frame_and_a_room_has_no_sky():
+    np.testing.assert_array_equal(render(4).image, render(4).image)
+    assert render(4).sky.any()
+    assert not render(5).sky.any()
