@@ -1,58 +1,96 @@
 """Frame in, metric depth out. The nodes, the command line and Python programs all use this."""
 
-from dataclasses import asdict, replace
-from functools import partial
-from typing import Any
+import copy
+import math
+import threading
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
+from torch import Tensor
 
-from adaptive_depth_ros.anchors.floor import HeightAnchor
-from adaptive_depth_ros.anchors.steadiness import Steadier
+from adaptive_depth_ros.anchors.correction import Correction, choose_points
+from adaptive_depth_ros.anchors.floor import Floor
+from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
 from adaptive_depth_ros.bank.catalogue import Catalogue
+from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path, check_names, pick, specs
-from adaptive_depth_ros.dorn.adaptation import Adaptation, choose_points
+from adaptive_depth_ros.dorn.adaptation import Adaptation
 from adaptive_depth_ros.dorn.despeckle import Despeckler
-from adaptive_depth_ros.dssp.model import PromptedModel
+from adaptive_depth_ros.dorn.losses import PAPER_TERMS
+from adaptive_depth_ros.dssp.selection import NO_DOMAIN, Hysteresis, Selection, Selector
 from adaptive_depth_ros.errors import DecodeError, FrameError, ModelError, SettingsError
-from adaptive_depth_ros.frame import Depth
-from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels, rectifier
-from adaptive_depth_ros.geometry.masks import Hidden, without
-from adaptive_depth_ros.geometry.pictures import is_blank
+from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
+from adaptive_depth_ros.geometry.obstacles import Ground
+from adaptive_depth_ros.geometry.pictures import hide, is_blank, resize_nearest
 from adaptive_depth_ros.networks import resnet
-from adaptive_depth_ros.networks.protocol import Model
-from adaptive_depth_ros.networks.resnet_model import ResnetModel
+from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
+from adaptive_depth_ros.networks.opening import open_network
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
 from adaptive_depth_ros.settings import SHARED_SETTINGS, Settings
 
-
-def _open_model(settings: Settings, sharing: Model | None) -> Model:
-    folder = as_path(settings.model)
-    if folder is None or not (folder / resnet.FILE).is_file():
-        return PromptedModel(settings, sharing if isinstance(sharing, PromptedModel) else None)
-    if settings.method != "dorn" or settings.domain not in ("", BASE):
-        raise ModelError(
-            f"{folder} holds the ResNet-50 network, which needs method dorn and has no domains"
-        )
-    return ResnetModel(folder / resnet.FILE, settings)
+_IMAGE_HINT = "give a uint8 RGB array of (height, width, 3)"
+_DOMAINS_KEPT = 8
+_LONGEST_GAP_NS = 5 * 10**9
 
 
-def _check_picture(image: Pixels, camera: Camera) -> Camera:
-    if (
-        not isinstance(image, np.ndarray)
-        or image.dtype != np.uint8
-        or image.shape[2:] != (3,)
-        or not image.size
-    ):
-        found = (
-            f"{image.dtype} {image.shape}"
-            if isinstance(image, np.ndarray)
-            else type(image).__name__
-        )
-        raise DecodeError(f"the image is {found}; give a uint8 RGB array of (height, width, 3)")
-    camera = camera.fitted(image.shape[1], image.shape[0])
-    if is_blank(image):
-        raise FrameError("the picture is blank: is the lens covered, or the scene too dark?")
-    return camera
+@dataclass
+class Learned:
+    """What a stream has taught about one domain's weights. Under any others it would be wrong."""
+
+    adaptation: Adaptation | None = None
+    correction: Correction = field(default_factory=Correction)
+    floor: Floor = field(default_factory=Floor)
+
+
+class StreamState:
+    """All that one camera's frames leave behind, and what each event does to it.
+
+    - A reset, which is also what deactivating a node does, replaces this whole object.
+    - A jump in time forgets what ties a frame to those before it: the held domain, the filter for
+      specks, the scale and the floors. Adapted weights and corrections stay.
+    - A change of domain forgets the last frame's scale, and takes up what was `Learned` under the
+      new domain, if that is one of the last few.
+    """
+
+    def __init__(self) -> None:
+        self.hysteresis, self.despeckler = Hysteresis(), Despeckler()
+        self.tracker, self.steadier = ScaleTracker(), Steadier()
+        self.learned, self.counts = Learned(), Counter(range_rejections=0)
+        self.figures: dict[str, float] = {}
+        """What was done to the frame in hand, for `Depth.state`. Nothing reads it back."""
+        self.stamp_ns: int | None = None
+        self._recent: dict[Weights, Learned] = {}
+
+    def advance(self, stamp_ns: int | None) -> None:
+        """Begin a frame. One with no stamp is of no stream, so time jumps to it and from it."""
+        last_ns, self.stamp_ns, self.figures = self.stamp_ns, stamp_ns, {}
+        if stamp_ns is None or last_ns is None or not 0 <= stamp_ns - last_ns <= _LONGEST_GAP_NS:
+            self.hysteresis.release()
+            self.despeckler = Despeckler()
+            self.tracker, self.steadier = ScaleTracker(), Steadier()
+            for learned in self._recent.values():
+                learned.floor = Floor()
+
+    def enter(self, weights: Weights) -> None:
+        """Go on under the selected domain."""
+        if self._recent.get(weights) is not self.learned:
+            self.tracker, self.steadier = ScaleTracker(), Steadier()
+            self.learned = self._recent[weights] = self._recent.pop(weights, Learned())
+            if len(self._recent) > _DOMAINS_KEPT:
+                del self._recent[next(iter(self._recent))]
+
+
+class _Anchored(NamedTuple):
+    depth_m: Floats
+    places: Floats | None
+    """Of the range points that were used."""
+    scale: float
+    """What anchors have multiplied the network's metres by."""
 
 
 class DepthEstimator:
@@ -60,10 +98,6 @@ class DepthEstimator:
 
     One that is `sharing` another's network must have its model, and must not run while it does.
     """
-
-    _adaptation: Adaptation | None
-    _despeckler: Despeckler
-    _steadier: Steadier
 
     def __init__(
         self,
@@ -74,31 +108,25 @@ class DepthEstimator:
     ) -> None:
         check_names(overrides, Settings)
         start = settings or (sharing.settings if sharing else Settings())
-        self.settings: Settings = pick(Settings, asdict(start) | overrides)
+        settings = pick(Settings, asdict(start) | overrides)
         for name in SHARED_SETTINGS:
-            if sharing and getattr(self.settings, name) != getattr(sharing.settings, name):
+            if sharing and getattr(settings, name) != getattr(sharing.settings, name):
                 raise SettingsError(f"estimators that share a network cannot differ in {name}")
-        self.model: Model = _open_model(self.settings, sharing.model if sharing else None)
+        self.settings: Settings = settings
+        self.network: Network
+        self.selector: Selector | None
+        """None for a network without domains."""
+        if sharing and (shared := sharing.selector):
+            self.network = sharing.network
+            self.selector = Selector(settings, shared.catalogue, shared.encoder)
+        else:
+            self.network, self.selector = _open_model(settings)
         self.frozen = False
-        """While true, what has been adapted is applied, and nothing more is learned."""
-        self.reset()
-
-    @property
-    def has_domains(self) -> bool:
-        """Whether the model takes prompts."""
-        return isinstance(self.model, PromptedModel)
-
-    @property
-    def prompted(self) -> PromptedModel:
-        """The model, if it takes prompts."""
-        if not isinstance(self.model, PromptedModel):
-            raise ModelError(f"{self.settings.model} has no domains, and one input size")
-        return self.model
-
-    @property
-    def catalogue(self) -> Catalogue:
-        """The domains in force."""
-        return self.prompted.choices.catalogue
+        """While true, what has been learned is applied, and nothing more is learned."""
+        adapts = settings.method == "dorn" and settings.adapt != "off"
+        self._terms = set(settings.adapt_terms if adapts else ())
+        self._offline = adapts and settings.adapt == "offline"
+        self._state, self._changing = StreamState(), threading.Lock()
 
     def __call__(
         self,
@@ -106,85 +134,201 @@ class DepthEstimator:
         camera: Camera,
         *,
         stream: bool = False,
+        stamp_ns: int = 0,
         range_m: Floats | None = None,
         hidden: Hidden | None = None,
+        floor: bool = False,
     ) -> Depth:
         """Estimate depth for an (H, W, 3) uint8 RGB image.
 
-        Pass `stream` for consecutive frames, which steadies the domain and the scale. Under `dorn`,
-        `range_m` is measured z over the rectified view, at any size, and NaN where unknown.
-        `hidden` is true, over the same view, where the picture shows the robot itself.
+        Pass `stream` for consecutive frames, which steadies the domain and the scale, and their
+        `stamp_ns` if time may jump. `range_m` is measured z over the rectified view, at any size,
+        and NaN where unknown. `hidden` is true, over the same view, where the picture shows the
+        robot itself. `floor` asks for `Depth.floor`.
         """
-        settings, camera = self.settings, _check_picture(image, camera)
-        if range_m is not None and (settings.method != "dorn" or np.ndim(range_m) != 2):
-            raise SettingsError("range_m needs method dorn, and must be a (height, width) array")
-        if range_m is not None and hidden is not None:
-            range_m = without(range_m, hidden)
-        unseen = rectifier(camera).unseen if camera.distorted else None
-        if unseen is not None:
-            image, camera = rectifier(camera)(image), camera.pinhole()
-        adapts, seen = settings.method == "dorn" and settings.adapt != "off", image
-        log_depth, points, state = None, None, dict[str, float]()
-        if adapts and "despeckle" in settings.adapt_terms:
-            seen = self._despeckler(image, partial(self.prompted.novelty, camera=camera))
-            state["filter"] = self._despeckler.chosen
-        one = self.model(seen, camera, stream=stream)
-        if adapts:
-            if self._adaptation is None or self._adaptation.source is not one.source:
-                self._adaptation = Adaptation(settings, one)
-            points = None if range_m is None else choose_points(range_m, settings.range_points)
-            log_depth = self._adaptation(
-                one, seen, camera, points, stream=stream, frozen=self.frozen
-            )
-            state |= self._adaptation.state
-        depth_m = one.depth_m(log_depth)
-        if not depth_m.min() > 0:
-            raise FrameError(
-                f"domain {one.selection.domain} gave depth that is not a positive number"
-            )
-        if unseen is not None:
-            depth_m[unseen] = np.nan
-        if hidden is not None:
-            depth_m = without(depth_m, hidden)
-        self._fix_scale(depth_m, image, camera, state, stream=stream)
-        anchors = points.places if points and state["range_points"] else None
-        return Depth(depth_m, camera, image, *one.selection, one.error, state, anchors)
+        frame, state = _rectified(image, camera, range_m, hidden), self._state
+        state.advance(stamp_ns if stream else None)
 
-    def _fix_scale(
-        self,
-        depth_m: Floats,
-        image: Pixels,
-        camera: Camera,
-        state: dict[str, float],
-        *,
-        stream: bool,
-    ) -> None:
-        """Scale `depth_m` in place. Range points outrank the ground and the frames before."""
-        if state.get("range_points"):
-            self._height = HeightAnchor()
-            return
-        if self.settings.camera_height:
-            factor = self._height(depth_m, camera, self.settings.camera_height, stream=stream)
-            state.update(ground=int(self._height.sees_ground), height_factor=factor)
+        seen, selection, prediction = self._select(frame, state)
+        log_depth = self._adapt(seen, selection.weights, prediction, state)
+        anchored = self._anchor(seen, prediction, log_depth, state)
+        return Depth(
+            metres=anchored.depth_m,
+            camera=frame.camera,
+            image=frame.image,
+            domain=selection.name,
+            novel=selection.novel,
+            novelty=selection.novelty,
+            coarse_error=prediction.error,
+            state={**state.figures, **state.counts},
+            anchors=anchored.places,
+            floor=self._floor(frame, anchored, state) if floor else None,
+        )
+
+    def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:
+        """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""
+        network, selector = self.network, self.selector
+        if selector and "despeckle" in self._terms:
+            frame = state.despeckler(frame, lambda f: selector(network, f, Hysteresis())[0].novelty)
+            state.figures["filter"] = state.despeckler.chosen
+        if selector:
+            selection, prediction = selector(network, frame, state.hysteresis)
+        else:
+            selection = NO_DOMAIN
+            prediction = network(
+                frame.image, frame.camera, selection.weights, self.settings.quality
+            )
+        state.enter(selection.weights)
+        return frame, selection, prediction
+
+    def _adapt(
+        self, frame: Frame, weights: Weights, prediction: Prediction, state: StreamState
+    ) -> Tensor:
+        """Step 2: each cell's log depth, under `dorn` from last layers that follow the stream."""
+        learned = state.learned
+        if self._terms:
+            state.counts.update(updates=0, skips=0, rollbacks=0)
+        wanted = learned.adaptation is None and not self._terms.isdisjoint(PAPER_TERMS)
+        if wanted and (layers := self.network.last_layers(weights)):
+            learned.adaptation = Adaptation(layers, self.settings, state.counts)
+        if learned.adaptation is None:
+            return prediction.log_depth
+        log_depth, figures = learned.adaptation(prediction, frame.image, frozen=self.frozen)
+        state.figures |= figures
+        return log_depth
+
+    def _anchor(
+        self, frame: Frame, prediction: Prediction, log_depth: Tensor, state: StreamState
+    ) -> _Anchored:
+        """Step 3: metres at the frame's size. Points outrank the floor and the frames before."""
+        correction, places = self._correct(frame, prediction, log_depth, state)
+        scale = 1.0 if correction is None else math.exp(correction.mean())
+        log_depth = log_depth if correction is None else log_depth + correction
+        steadies = state.stamp_ns is not None and places is None
+        if steadies and "temporal" in self._terms and not (self._offline or self.frozen):
+            state.figures["temporal"] = shift = state.tracker(frame.image, frame.camera, log_depth)
+            log_depth = log_depth + shift
+        else:
+            state.tracker = ScaleTracker()
+        depth_m = hide(_in_metres(prediction, log_depth), frame.hidden)
+
+        floor, height_m, factor = state.learned.floor, self.settings.camera_height, 1.0
+        if height_m:
+            state.figures["ground"] = int(floor.observe(depth_m, frame.camera, scale, height_m))
+        if height_m and places is None:
+            state.figures["height_factor"] = factor = floor.factor(height_m, scale)
+        if steadies:
+            factor *= state.steadier(frame.image, depth_m, factor)
+        if factor != 1:
             depth_m *= factor
-        if stream and (factor := self._steadier(image, depth_m)) != 1:
-            depth_m *= factor
+        return _Anchored(depth_m, places, scale * factor)
+
+    def _correct(
+        self, frame: Frame, prediction: Prediction, log_depth: Tensor, state: StreamState
+    ) -> tuple[Tensor | None, Floats | None]:
+        """What range points add to each cell, now or from before, and where this frame's lie."""
+        learned, points = state.learned, None
+        if self._offline and not self.frozen:
+            learned.correction = Correction()
+        if frame.range_m is not None and not self.frozen:
+            points = choose_points(frame.range_m, self.settings.range_points)
+        if points and (fit := learned.correction.update(prediction.features, log_depth, points)):
+            state.figures.update(range_points=len(points.places), range_loss=fit[1])
+            return fit[0], points.places.numpy()
+        state.figures["range_points"] = 0
+        state.counts["range_rejections"] += points is not None
+        return learned.correction.lasting(prediction.features, log_depth), None
+
+    def _floor(self, frame: Frame, anchored: _Anchored, state: StreamState) -> Ground | None:
+        """The floor in the anchored depth. Under `camera_height` it has been fitted already."""
+        if not self.settings.camera_height:
+            state.learned.floor.observe(anchored.depth_m, frame.camera, anchored.scale)
+        return state.learned.floor.plane(anchored.scale)
 
     def reset(self) -> None:
-        """Forget the stream so far, and all that was adapted."""
-        self.model.reset()
-        self._adaptation, self._despeckler = None, Despeckler()
-        self._height, self._steadier = HeightAnchor(), Steadier()
+        """Forget the stream so far. This and all below are safe while another thread estimates."""
+        self._state = StreamState()
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """The domains in force."""
+        return self.selector_for().catalogue
+
+    def selector_for(self, catalogue: Catalogue | None = None, **live: Any) -> Selector:
+        """What `reload` or `change` would put in force. It changes nothing, but may refuse."""
+        if fixed := set(live) - {spec.name for spec in specs(Settings) if spec.live}:
+            raise SettingsError(f"{', '.join(sorted(fixed))} cannot change; make a new estimator")
+        if (now := self.selector) is None:
+            raise ModelError(f"{self.settings.model} has no domains, and one input size")
+        if not (catalogue or live):
+            return now
+        return Selector(replace(now.settings, **live), catalogue or now.catalogue, now.encoder, now)
 
     def change(self, **live: Any) -> None:
-        """Change `quality`, `domain` or `domains`. Safe while another thread estimates."""
-        fixed = set(live) - {spec.name for spec in specs(Settings) if spec.live}
-        if fixed:
-            raise SettingsError(f"{', '.join(sorted(fixed))} cannot change; make a new estimator")
-        if live:
-            self.prompted.change(**live)
-            self.settings = replace(self.settings, **live)
+        """Change `quality`, `domain` or `domains`."""
+        with self._changing:
+            if live:
+                self.selector = self.selector_for(**live)
+                self.settings = self.selector.settings
 
-    def reload(self) -> None:
-        """Pick up changes to the bank. Safe while another thread estimates."""
-        self.prompted.reload()
+    def reload(self, catalogue: Catalogue | None = None) -> None:
+        """Pick up changes to the bank, or a `catalogue` that has."""
+        catalogue = catalogue or self.catalogue.reloaded()
+        for domain in catalogue.domains.values():
+            self.network.prepare(domain)
+        with self._changing:
+            self.selector = self.selector_for(catalogue)
+
+    def try_out(self, domain: Domain) -> None:
+        """Pin a domain that is not in the bank, until the next change or reload."""
+        selector = copy.copy(self.selector_for())
+        selector.pinned, self.selector = domain, selector
+
+
+def _open_model(settings: Settings) -> tuple[Network, Selector | None]:
+    folder = as_path(settings.model)
+    if folder and (folder / resnet.FILE).is_file():
+        if settings.domain not in ("", BASE) or "despeckle" in settings.adapt_terms:
+            raise ModelError(
+                f"{folder} holds the ResNet-50 network, which has no domains to pin or despeckle by"
+            )
+        return resnet.ResnetNetwork(folder / resnet.FILE, settings), None
+    catalogue = Catalogue.load(settings)
+    selector = Selector(settings, catalogue, open_encoder(settings))
+    network = open_network(settings, selector.encoder, catalogue.checkpoint)
+    for domain in (catalogue.base, *catalogue.domains.values()):
+        network.prepare(domain)
+    return network, selector
+
+
+def _rectified(
+    image: Pixels, camera: Camera, range_m: Floats | None, hidden: Hidden | None
+) -> Frame:
+    """The caller's input, checked and free of distortion."""
+    if not isinstance(image, np.ndarray):
+        raise DecodeError(f"the image is {type(image).__name__}; {_IMAGE_HINT}")
+    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        raise DecodeError(f"the image is {image.dtype} {image.shape}; {_IMAGE_HINT}")
+    camera = camera.fitted(image.shape[1], image.shape[0])
+    if is_blank(image):
+        raise FrameError("the picture is blank: is the lens covered, or the scene too dark?")
+    if hidden is not None:
+        hidden = resize_nearest(np.asarray(hidden, bool), camera.width, camera.height)
+    if range_m is not None and np.ndim(range_m) != 2:
+        raise SettingsError("range_m must be a (height, width) array")
+    if range_m is not None and hidden is not None:
+        range_m = hide(np.array(range_m, np.float32), hidden)
+    if (unseen := camera.unseen) is not None:
+        hidden = unseen if hidden is None else unseen | hidden
+    return Frame("", camera.rectify(image), camera.pinhole(), range_m=range_m, hidden=hidden)
+
+
+def _in_metres(prediction: Prediction, log_depth: Tensor) -> Floats:
+    """The network's full-size depth, times what has changed in its cells. Sky stays sky."""
+    depth_m = prediction.depth_m
+    if log_depth is not prediction.log_depth:
+        factors = (log_depth - prediction.log_depth).exp().cpu().numpy()
+        depth_m *= cv2.resize(factors, depth_m.shape[::-1])
+    if not depth_m.min() > 0:
+        raise FrameError("the network gave depth that is not a positive number")
+    return depth_m

@@ -1,4 +1,4 @@
-"""One camera frame, whatever it came from."""
+"""One camera frame, whatever it came from, and the depth that it gets."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ import cv2
 import numpy as np
 
 from adaptive_depth_ros.errors import FrameError
-from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels, rectifier
-from adaptive_depth_ros.geometry.masks import Hidden, Mask, without
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
+from adaptive_depth_ros.geometry.masks import Mask
+from adaptive_depth_ros.geometry.obstacles import Ground
+from adaptive_depth_ros.geometry.pictures import hide
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Frame:
     """Over the same view: 1 for sky, 0 for anything else, NaN where unknown."""
 
     range_m: Floats | None = None
-    """Like `truth_m`, from the sensor that adaptation may learn from."""
+    """Like `truth_m`, from the sensor that depth is anchored to."""
     hidden: Hidden | None = None
     """Over the same view: what the camera's mask hides."""
     sent_frame_id: str = ""
@@ -51,14 +53,12 @@ class Frame:
         if mask is None:
             return self
         hidden = mask.hidden(self.camera)
-        truth_m = None if self.truth_m is None else without(self.truth_m, hidden)
+        truth_m = None if self.truth_m is None else hide(self.truth_m.copy(), hidden)
         return replace(self, truth_m=truth_m, hidden=hidden)
 
     def rectified(self) -> Frame:
         """The frame without lens distortion."""
-        if not self.camera.distorted:
-            return self
-        return replace(self, image=rectifier(self.camera)(self.image), camera=self.camera.pinhole())
+        return replace(self, image=self.camera.rectify(self.image), camera=self.camera.pinhole())
 
 
 @contextmanager
@@ -86,14 +86,18 @@ class Depth:
     """Whether the frame fits no known domain."""
     novelty: float
     """The distance to the nearest domain, in its radii."""
-    coarse_error: Floats
+    coarse_error: Floats | None = None
     state: dict[str, float] = field(default_factory=dict)
     """What adaptation and the anchors did: losses, drift, and counts of skips and rollbacks."""
     anchors: Floats | None = None
     """The range points that were used, as (N, 2) shares of the width and height."""
+    floor: Ground | None = None
+    """The floor in `metres`, if it was asked for and has been seen."""
 
     @cached_property
     def uncertainty(self) -> Floats:
         """The relative error to expect at each pixel; NaN where there is no finite depth."""
+        if self.coarse_error is None:
+            return np.full_like(self.metres, np.nan)
         error = cv2.resize(self.coarse_error, (self.camera.width, self.camera.height))
         return np.where(np.isfinite(self.metres), error, np.float32(np.nan))

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from adaptive_depth_ros.declarations import Checked, as_path, setting, specs
+from adaptive_depth_ros.declarations import Checked, setting, specs
 from adaptive_depth_ros.errors import SettingsError
-from adaptive_depth_ros.geometry.calibration import LensSource
-from adaptive_depth_ros.geometry.masks import Mask
 
 _ADAPT_TERMS = ("smoothness", "entropy", "order", "temporal", "despeckle")
 
@@ -95,9 +93,7 @@ class Settings(ModelSettings):
         "under paper, the first three.",
     )
     adapt_rate: float = setting(1e-5, "Adam's rate on the paper's losses.", limits=(1e-8, 0.1))
-    range_topic: str = setting(
-        "", "Under dorn: a PointCloud2, LaserScan or depth image topic to learn from."
-    )
+    range_topic: str = setting("", "A PointCloud2, LaserScan or depth image to anchor depth to.")
     range_points: int = setting(128, "Range points used a frame, at most.", limits=(1, 2048))
     range_extrinsic: str = setting(
         "",
@@ -110,8 +106,6 @@ class Settings(ModelSettings):
             raise SettingsError(
                 f"adapt_losses has {min(unknown)!r}; allowed: {', '.join(_ADAPT_TERMS)} or none"
             )
-        if self.range_topic and self.method != "dorn":
-            raise SettingsError("range_topic needs method dorn")
 
     @property
     def range_sensor(self) -> "TruthSettings | None":
@@ -122,7 +116,7 @@ class Settings(ModelSettings):
 
     @property
     def adapt_terms(self) -> tuple[str, ...]:
-        """`adapt_losses` as names."""
+        """`adapt_losses` as names, whether or not the method adapts."""
         usual = _ADAPT_TERMS[:3] if self.adapt_preset == "paper" else ("smoothness", "temporal")
         return tuple(self.adapt_losses.replace(",", " ").split()) or usual
 
@@ -153,18 +147,10 @@ class CameraSettings(Checked):
     )
     frame_id: str = setting("", "The camera's optical frame, if its images name another.")
 
-    def read_mask(self) -> Mask | None:
-        """The mask, if there is one."""
-        return Mask(self.mask) if self.mask else None
-
-    def lens(self, topic: str = "") -> LensSource:
-        """The source of intrinsics for the images on `topic`."""
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.calibration and self.hfov:
             raise SettingsError("both calibration and hfov are given; choose one")
-        words = topic.replace("/", "_").split("_")
-        named = bool({"rect", "rectified", "undistorted"} & set(words))
-        rectified = self.images == "rectified" or (self.images == "auto" and named)
-        return LensSource(as_path(self.calibration), self.hfov, rectified, self.frame_id)
 
 
 @dataclass(frozen=True)

@@ -5,44 +5,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 from transformers import (
     DepthAnythingConfig,
     DepthAnythingForDepthEstimation,
-    Dinov2Config,
-    Dinov2Model,
 )
 
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.dssp.literal import domain_identity
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
-from adaptive_depth_ros.learning.validation import network_inputs
 from adaptive_depth_ros.networks.dinov2 import encoder as dino
 from adaptive_depth_ros.networks.dinov2.decoder import join_taps
-from adaptive_depth_ros.networks.dinov2.inputs import log_focal_of_rays
-
-
-def stock_encoder(folder: Path | None = None) -> Dinov2Model:
-    """The encoder as transformers runs it."""
-    config = Dinov2Config(hidden_size=dino.WIDTH, num_attention_heads=dino.HEADS, image_size=518)
-    return Dinov2Model.from_pretrained(dino.find_weights(folder).parent, config=config).eval()
-
-
-def literal_taps(model: Dinov2Model, image: Tensor, prompts: Tensor) -> list[Tensor]:
-    """DSSP Eq. 5-6 to the letter: prompts enter each block as tokens, whose outputs are dropped."""
-    mean, std = (
-        image.new_tensor(x)[:, None, None] for x in (dino.IMAGENET_MEAN, dino.IMAGENET_STD)
-    )
-    tokens, taps = model.embeddings((image - mean) / std), []
-    for index, block in enumerate(model.encoder.layer):
-        extra = prompts[index - dino.PLAIN_BLOCKS] if index >= dino.PLAIN_BLOCKS else prompts[0, :0]
-        joined = block(torch.cat([tokens[:, :1], extra[None], tokens[:, 1:]], 1))
-        tokens = torch.cat([joined[:, :1], joined[:, 1 + len(extra) :]], 1)
-        if index + 1 in dino.TAPS:
-            taps.append(tokens)
-    return taps
+from adaptive_depth_ros.networks.dinov2.inputs import log_focal_of_rays, network_inputs
+from adaptive_depth_ros.networks.dinov2.model import DomainWeights
+from references.dssp import literal_taps, stock_encoder
 
 
 class LiteralDssp:
@@ -51,7 +28,7 @@ class LiteralDssp:
     def __init__(self, domains: list[Domain], folder: Path | None, device: torch.device) -> None:
         self._device = device
         self._model = stock_encoder(folder).to(device)
-        self._domains = [domain.weights().to(device) for domain in domains]
+        self._domains = [DomainWeights.of(domain).to(device) for domain in domains]
 
     @torch.inference_mode()
     def __call__(self, pixels: Pixels, camera: Camera) -> Floats:

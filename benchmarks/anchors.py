@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 import typer
 
 from adaptive_depth_ros import Settings
-from adaptive_depth_ros.anchors.correction import sample
+from adaptive_depth_ros.anchors.correction import choose_points, sample
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
-from adaptive_depth_ros.dorn.adaptation import choose_points
 from adaptive_depth_ros.evaluation.metrics import median_aligned, score, without_anchors
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
@@ -29,8 +29,9 @@ def _rescaled(streams: Streams, frames: list[Frame]) -> float:
     for frame in frames:
         if frame.truth_m is not None and (points := choose_points(frame.truth_m, POINTS)):
             depth_m = estimator(frame.image, frame.camera, stream=True).metres
-            gaps = points.log_depth - sample(np.log(depth_m.clip(max=80)), points.places)
-            truth_m = without_anchors(frame.truth_m, points.places)
+            log_depth = torch.from_numpy(np.log(depth_m.clip(max=80)))[None, None]
+            gaps = (points.log_depth - sample(log_depth, points.places)[:, 0]).numpy()
+            truth_m = without_anchors(frame.truth_m, points.places.numpy())
             errors.append(score(depth_m * np.exp(np.median(gaps)), truth_m)["abs_rel"])
     return float(np.mean(errors))
 
@@ -100,12 +101,12 @@ def camera_height(streams: Streams, drive: MeasuringSet) -> None:
         rows.append((f"{mount_m} m, each rendered scene alone", *errors))
         rows.append((f"{mount_m} m, 20 scenes in turn", *_with_height(streams, frames, mount_m)))
     for scale in (0.7, 1.0, 1.3):
-        streams.runtime.scale = scale
+        streams.network.scale = scale
         for label, frames in (("first 20", drive.frames[:_SETTLING_FRAMES]), ("all", drive.frames)):
             rows.append(
                 (f"kitti_0005 x{scale}, {label}", *_with_height(streams, frames, _KITTI_HEIGHT_M))
             )
-    streams.runtime.scale = 1.0
+    streams.network.scale = 1.0
     print_table(("AbsRel", "frozen", "scale-aligned", "camera height"), rows)
 
 

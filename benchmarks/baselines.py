@@ -16,8 +16,8 @@ from adaptive_depth_ros.learning.domain_fit import LearnRecipe, supervised_loss
 from adaptive_depth_ros.learning.stages import Training
 from adaptive_depth_ros.learning.training_set import Request, label, read_split
 from adaptive_depth_ros.learning.views import Batch, Source, Views
-from adaptive_depth_ros.networks.devices import mixed_precision, open_encoder
-from adaptive_depth_ros.networks.dinov2.model import DomainWeights, Network, Prediction
+from adaptive_depth_ros.networks.devices import mixed_precision
+from adaptive_depth_ros.networks.dinov2.model import Decoded, DomainWeights, PromptedModel
 from benchmarks.learners import Place, lengthened
 
 _FISHER_BATCHES = 8
@@ -31,9 +31,9 @@ class FineTuning:
 
     def __init__(self, empty_bank: Path, recipe: LearnRecipe) -> None:
         self._estimator, self._recipe = DepthEstimator(bank=empty_bank), recipe
-        encoder = open_encoder(self._estimator.settings)
-        self._network = Network(
-            encoder, self._estimator.catalogue.base.weights().to(encoder.device)
+        encoder = self._estimator.selector_for().encoder
+        self._network = PromptedModel(
+            encoder, DomainWeights.of(self._estimator.catalogue.base).to(encoder.device)
         )
         self._sources: dict[str, Source] = {}
 
@@ -54,7 +54,7 @@ class FineTuning:
     def _views(self, sources: list[Source]) -> Views:
         return Views(sources, self._recipe.plan.batch, self._recipe.variety, self._recipe.seed)
 
-    def _loss(self, prediction: Prediction, batch: Batch) -> Tensor:
+    def _loss(self, prediction: Decoded, batch: Batch) -> Tensor:
         return supervised_loss(prediction, batch, self._recipe)
 
     def _training(self) -> Training:
@@ -66,9 +66,7 @@ class FineTuning:
 
     def estimator_for(self, place: Place) -> DepthEstimator:
         """The weights as they are now."""
-        self._estimator.prompted.try_out(
-            Domain.from_weights("own", self._weights_for(place), {}, {})
-        )
+        self._estimator.try_out(Domain.from_weights("own", self._weights_for(place), {}))
         self._estimator.reset()
         return self._estimator
 
@@ -109,7 +107,7 @@ class Ewc(FineTuning):
             self._held = {weight: weight.detach().clone() for weight in self._fisher}
         return super()._training()
 
-    def _loss(self, prediction: Prediction, batch: Batch) -> Tensor:
+    def _loss(self, prediction: Decoded, batch: Batch) -> Tensor:
         pull = sum((self._fisher[w] * (w - held).square()).sum() for w, held in self._held.items())
         return super()._loss(prediction, batch) + _EWC_WEIGHT / 2 * pull
 
@@ -167,7 +165,7 @@ class Replay(FineTuning):
     """
 
     def _training(self) -> Training:
-        weights, base = self._network.weights, self._estimator.catalogue.base.weights()
+        weights, base = self._network.weights, DomainWeights.of(self._estimator.catalogue.base)
         *earlier, newest = self._sources.values()
         for name in _HEADS:
             heads = [*weights.get_submodule(name).children()] if earlier else []

@@ -9,9 +9,10 @@ import numpy as np
 import typer
 
 from adaptive_depth_ros import DepthEstimator
-from adaptive_depth_ros.evaluation.metrics import Scores, average, resize_truth, scored_pixels
+from adaptive_depth_ros.evaluation.metrics import Scores, average, scored_pixels
 from adaptive_depth_ros.evaluation.replay import replay
 from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
@@ -45,7 +46,7 @@ def _measures(frame: Frame, depth: Depth) -> Scores:
     if not len(true):
         return {}
     error, stated = abs(predicted - true) / true, np.nan_to_num(depth.uncertainty[scored], nan=1)
-    returns = np.isfinite(resize_truth(frame.truth_m, *depth.metres.shape[1::-1]))
+    returns = np.isfinite(resize_nearest(frame.truth_m, *depth.metres.shape[1::-1]))
     return {
         "abs_rel": float(error.mean()),
         "surest_half": float(error[stated <= np.median(stated)].mean()),

@@ -17,8 +17,9 @@ from adaptive_depth_ros.nodes.loopback import stay_on_loopback
 from adaptive_depth_ros.nodes.process import ros_context
 from adaptive_depth_ros.recordings.bag import COMPRESSED_IMAGE
 from adaptive_depth_ros.recordings.bag_writer import build, build_header, create_bag
+from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 from benchmarks.rig import HFOV_DEG, Rig, depth_rig, jpeg_of, serialised
-from benchmarks.timing import SIZES, scene
+from benchmarks.timing import SIZES
 
 _FRAMES = 40
 _CAMERA_HZ = 30
@@ -49,7 +50,7 @@ def _run_hz(still: Frame, estimator: DepthEstimator, *, jpeg: bool) -> str:
 
 
 def _row(rig: Rig, estimator: DepthEstimator, size: tuple[int, int], *, jpeg: bool) -> list[object]:
-    still, camera = scene(*size), Camera.from_hfov(*size, HFOV_DEG)
+    still, camera = motorcycle_at(*size), Camera.from_hfov(*size, HFOV_DEG)
     data, alone_ms, latencies_ms = serialised(still.image, jpeg=jpeg), [], []
     rig.ask(data)
     rig.inside_ms.clear()
@@ -77,7 +78,7 @@ def _row(rig: Rig, estimator: DepthEstimator, size: tuple[int, int], *, jpeg: bo
 def print_interfaces(estimator: DepthEstimator) -> None:
     """Time a node with the estimator's settings. From 1080p on, the cloud is subscribed too."""
     stay_on_loopback()
-    started_s, data = time.monotonic(), serialised(scene(*SIZES[0]).image)
+    started_s, data = time.monotonic(), serialised(motorcycle_at(*SIZES[0]).image)
     with ros_context([]), depth_rig(**asdict(estimator.settings)) as rig:
         rig.subscribe()
         rig.plug_in(jpeg=False)

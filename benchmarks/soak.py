@@ -11,8 +11,8 @@ from std_srvs.srv import Trigger
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.nodes.loopback import node_process, stay_on_loopback
 from adaptive_depth_ros.nodes.process import ros_context
+from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 from benchmarks.rig import Rig, depth_rig, serialised
-from benchmarks.timing import scene
 
 _RATE_HZ = 30
 _PERIODS = 15
@@ -22,7 +22,7 @@ _OUTCOMES = ("published", "dropped", "refused", "unwanted")
 
 def _messages() -> tuple[list[bytes], list[bytes]]:
     """Good frames of a slow pan, and one of each malformed kind."""
-    wide = scene(2176, 1080).image
+    wide = motorcycle_at(2176, 1080).image
     good = [serialised(wide[:, left : left + 1920]) for left in range(0, 256, 32)]
     picture = wide[:, :1920]
     faults = ({"step": 3}, {"encoding": "rgb7"}, {"width": 10**9}, {"data": b"cut short"})

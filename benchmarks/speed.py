@@ -18,8 +18,9 @@ from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.networks.devices import choose_device
 from adaptive_depth_ros.networks.dinov2 import encoder as dino
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, input_camera
+from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 from benchmarks.alternatives import LiteralDssp, Peer
-from benchmarks.timing import SIZES, hardware, median_ms, scene
+from benchmarks.timing import SIZES, hardware, median_ms
 
 _DOMAINS = 50
 _MATRIX_SIDE = {"cpu": 2048, "cuda": 8192}
@@ -50,7 +51,7 @@ def _with_many_domains(estimator: DepthEstimator, bank: str) -> DepthEstimator:
 @with_settings
 def main(rounds: int = 8, *, settings: Settings) -> None:
     """Time host image to host depth. The jobs of a table take turns."""
-    device, frame = choose_device(settings.device), scene(*SIZES[0])
+    device, frame = choose_device(settings.device), motorcycle_at(*SIZES[0])
     ours, view = DepthEstimator(settings), input_camera(frame.camera, settings.quality)
     others = {f"quality {q}": DepthEstimator(sharing=ours, quality=q) for q in PATCH_BUDGETS}
     del others[f"quality {settings.quality}"]
@@ -71,12 +72,12 @@ def main(rounds: int = 8, *, settings: Settings) -> None:
         "peer at our input size": partial(peer, frame.image, (view.width, view.height)),
         "product": _matrix_product(device),
     }
-    for size, other in ((size, scene(*size)) for size in SIZES[1:]):
+    for size, other in ((size, motorcycle_at(*size)) for size in SIZES[1:]):
         jobs["ours at {}x{}".format(*size)] = partial(ours, other.image, other.camera)
     times = median_ms(jobs, rounds)
     peak = 2 * _MATRIX_SIDE[device.type] ** 3 / times.pop("product")
     reached = _encoder_operations(view.width * view.height // dino.PATCH**2 + 1) / times["ours"]
-    console.print(f"{hardware(device)}; ours runs on {ours.model.name}")
+    console.print(f"{hardware(device)}; ours runs on {ours.network.name}")
     rows = ((name, f"{ms:.2f}", f"{ms / times['ours']:.2f}") for name, ms in times.items())
     print_table(("640x480 unless named", "ms", "times ours"), rows)
     console.print(

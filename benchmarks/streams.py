@@ -2,49 +2,44 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from adaptive_depth_ros import Camera, DepthEstimator, Settings
-from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.evaluation.metrics import score, without_anchors
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Pixels
-from adaptive_depth_ros.networks.dinov2.graph import Output, Runtime
+from adaptive_depth_ros.networks.heads import LastLayers
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
 
 
-class _Remembering:
-    """A runtime that answers an image it has seen from memory."""
+class _Remembering(Network):
+    """A network that answers an image it has seen from memory, at any `scale`."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self.name, self.prepare = runtime, runtime.name, runtime.prepare
-        self._seen: dict[tuple[int, str], Output] = {}
-        self.scale = 1.0
+    def __init__(self, network: Network) -> None:
+        self._network, self.name, self.scale = network, network.name, 1.0
+        self._seen: dict[tuple[int, Weights], Prediction] = {}
 
-    def __call__(self, image: Pixels, view: Camera, domain: Domain) -> Output:
-        if (key := (zlib.crc32(np.ascontiguousarray(image).data), domain.name)) not in self._seen:
-            self._seen[key] = self._runtime(image, view, domain)
-        output = self._seen[key]
-        return output._replace(depth_m=output.depth_m * np.float32(self.scale))
+    def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
+        if (key := (zlib.crc32(np.ascontiguousarray(image).data), weights)) not in self._seen:
+            self._seen[key] = self._network(image, camera, weights, quality)
+        return self._seen[key]._replace(depth_m=self._seen[key].depth_m * np.float32(self.scale))
+
+    def last_layers(self, weights: Weights) -> LastLayers | None:
+        return self._network.last_layers(weights)
 
 
 class Streams:
     """One model on the CPU, under changing settings for adaptation."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = replace(settings, method="dorn", device="cpu")
-        self.estimator = DepthEstimator(self._settings)
-        self.runtime = self.estimator.prompted.runtime = _Remembering(
-            self.estimator.prompted.runtime
-        )  # type: ignore[assignment]
+        self.estimator = self._first = DepthEstimator(settings, method="dorn", device="cpu")
+        self.network = self._first.network = _Remembering(self._first.network)
 
     def start(self, **changes: Any) -> DepthEstimator:
-        """The estimator, reset."""
-        self.estimator.settings = replace(self._settings, **changes)
-        self.estimator.prompted.change(method=self.estimator.settings.method)
-        self.estimator.reset()
+        """A new estimator on the same network."""
+        self.estimator = DepthEstimator(sharing=self._first, **changes)
         return self.estimator
 
     def errors(self, frames: Iterable[Frame]) -> Iterator[float]:

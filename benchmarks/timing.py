@@ -9,12 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import cv2
-import numpy as np
 import torch
-
-from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.recordings.motorcycle import motorcycle
 
 SIZES = ((640, 480), (1242, 375), (1920, 1080), (3840, 2160))
 # Run by a small process, since a child's peak memory starts at its parent's.
@@ -22,19 +17,6 @@ _PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
-
-
-def scene(width: int, height: int) -> Frame:
-    """The middle of the motorcycle photo at another size."""
-    photo = motorcycle()
-    scale = max(width / photo.camera.width, height / photo.camera.height)
-    camera = photo.camera.resized(
-        round(photo.camera.width * scale), round(photo.camera.height * scale)
-    )
-    image = cv2.resize(photo.image, (camera.width, camera.height), interpolation=cv2.INTER_CUBIC)
-    left, top = (camera.width - width) // 2, (camera.height - height) // 2
-    window = np.ascontiguousarray(image[top : top + height, left : left + width], np.uint8)
-    return Frame("scene", window, camera.cropped(left, top, width, height))
 
 
 def median_ms(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:

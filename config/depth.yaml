@@ -39,7 +39,7 @@
     adapt_losses: ""
     # Adam's rate on the paper's losses. Allowed: 1e-08 to 0.1.
     adapt_rate: 1e-05
-    # Under dorn: a PointCloud2, LaserScan or depth image topic to learn from.
+    # A PointCloud2, LaserScan or depth image to anchor depth to.
     range_topic: ""
     # Range points used a frame, at most. Allowed: 1 to 2048.
     range_points: 128

@@ -8,8 +8,9 @@ import torch
 
 from adaptive_depth_ros import Camera
 from adaptive_depth_ros.bank.domain import Domain
-from adaptive_depth_ros.evaluation.metrics import resize_truth
+from adaptive_depth_ros.evaluation.metrics import score, without_anchors
 from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.messages.camera_info import info_fields
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.model import DESCRIPTOR_SIZE, DomainWeights
@@ -153,13 +154,16 @@ def camera_records(count=5, period_ns=SECOND // 10, topic="/camera/image_raw"):
         yield topic.rpartition("/")[0] + "/camera_info", at_ns, info(at_ns=at_ns)
 
 
-def place_frames(count=24, scale=0.9):
-    """A pan across the motorcycle photo, as if everything were `scale` times as large."""
+def place_frames(count=24, scale=3.0):
+    """A pan across the motorcycle photo, as if everything were `scale` times as large.
+
+    By default, then, even a perfect model has something to learn.
+    """
     photo = motorcycle()
     for number in range(count):
         left, top = round(330 * number / count), 90 + 40 * (number % 3)
         window = np.s_[top : top + 300, left : left + 400]
-        truth_m = resize_truth(photo.truth_m[window] * scale, 200, 150)
+        truth_m = resize_nearest(photo.truth_m[window] * scale, 200, 150)
         yield Frame(
             f"{number:03d}",
             photo.image[window],
@@ -181,18 +185,43 @@ def small_domain(name, seed=0, centre=None):
         "handicap": torch.ones(1),
     }
     return Domain.from_weights(
-        name, DomainWeights(DecoderShape(32, 1, 4, 8), 2), routing, {"seed": seed}
+        name, DomainWeights(DecoderShape(32, 1, 4, 8), 2), routing, about={"seed": seed}
     )
 
 
 def scaled_domain(estimator, name, factor, frame):
     """The base model with its depth multiplied by `factor`, routed to frames like `frame`."""
-    from adaptive_depth_ros.networks.dinov2.inputs import input_camera
-
     base = estimator.catalogue.base
-    seen = estimator.model.runtime(
-        frame.image, input_camera(frame.camera, "balanced"), base
-    ).descriptor
+    seen = estimator.network(frame.image, frame.camera, base, "balanced").descriptor
     shift = {"adapter.shift_out.bias": torch.tensor([np.log(factor)]).half()}
     routing = {"descriptors": torch.from_numpy(seen)[None].half(), "handicap": torch.ones(1).half()}
     return replace(base, name=name, tensors=base.tensors | shift, routing=routing, about={})
+
+
+def misjudged(estimator, frames, factor):
+    """The frames in a world so scaled that the estimator puts it `factor` times too far."""
+    ratio = np.median(
+        [
+            np.nanmedian(estimator(f.image, f.camera).metres) / np.nanmedian(f.truth_m)
+            for f in frames
+        ]
+    )
+    return [replace(f, truth_m=f.truth_m * np.float32(ratio / factor)) for f in frames]
+
+
+def streamed(estimator, frames, **options):
+    return [estimator(f.image, f.camera, stream=True, range_m=f.range_m, **options) for f in frames]
+
+
+def apart(first, second):
+    """The mean difference of two results in log depth, where neither has sky."""
+    both = np.isfinite(first.metres + second.metres)
+    return float(np.mean(abs(np.log(first.metres[both] / second.metres[both]))))
+
+
+def abs_rel(estimator, frames):
+    """Over a stream, without the points that it was given."""
+    pairs = zip(frames, streamed(estimator, frames), strict=True)
+    return np.mean(
+        [score(d.metres, without_anchors(f.truth_m, d.anchors))["abs_rel"] for f, d in pairs]
+    )

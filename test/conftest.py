@@ -50,3 +50,26 @@ def cli(tmp_path, monkeypatch, capsys):
         return str(ending.value.code) if fails else capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def pan(estimator):
+    """A stream in which the shipped model puts everything 1.7 times too far."""
+    from builders import misjudged, place_frames
+
+    return misjudged(estimator, list(place_frames(count=8)), 1.7)
+
+
+@pytest.fixture(scope="session")
+def two_places(estimator, photo, tmp_path_factory):
+    """An estimator with a street at the base model's scale and a garage at 1.4 times that."""
+    from builders import scaled_domain
+
+    from adaptive_depth_ros import DepthEstimator
+    from adaptive_depth_ros.bank.bank import Bank
+    from adaptive_depth_ros.pretraining.rendering.frames import render
+
+    bank, street = Bank(tmp_path_factory.mktemp("two places")), render(9_000_000, mount_m=1.2)
+    bank.add(scaled_domain(estimator, "street", 1.0, street))
+    bank.add(scaled_domain(estimator, "garage", 1.4, photo))
+    return DepthEstimator(bank=bank.folder, device="cpu"), street, photo

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
@@ -115,3 +117,8 @@ class Robot(ExitStack):
         return self.call(
             SetParametersAtomically, f"{node}/set_parameters_atomically", parameters=parameters
         ).result
+
+    def change_state(self, transition):
+        return self.call(
+            ChangeState, "depth/change_state", transition=Transition(id=transition)
+        ).success

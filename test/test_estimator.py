@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import cv2
@@ -9,24 +11,27 @@ from builders import scaled_domain
 from adaptive_depth_ros import Camera, DepthError, DepthEstimator
 from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.evaluation.metrics import score
+from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.networks.dinov2 import onnx_runtime
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import load_encoder
-from adaptive_depth_ros.networks.dinov2.inputs import input_camera
-from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchRuntime
+from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchNetwork
 from adaptive_depth_ros.pretraining.rendering.frames import render
 
 UNSEEN_SEED = 9_000_000
 
 
-def test_a_real_photo_gets_metric_depth(estimator, photo):
+def test_a_real_photo_gets_its_shape(estimator, photo):
     depth = estimator(photo.image, photo.camera)
     assert (depth.metres.dtype, depth.metres.shape) == (np.float32, photo.image.shape[:2])
-    errors = score(depth.metres, photo.truth_m)
-    # The shape is right. The scale of this scene is a known weakness: see the model card.
-    assert errors["si_log"] < 16
-    assert errors["abs_rel"] < 0.9
-    assert 0.03 < np.nanmean(depth.uncertainty) < 0.4
+    assert score(depth.metres, photo.truth_m)["si_log"] < 16
+    assert (depth.uncertainty > 0).all()
+
+
+def test_unseen_scenes_get_their_metres_and_an_honest_error(estimator):
+    scores = judge(estimator, [render(UNSEEN_SEED + n, mount_m=1.5) for n in range(10)])
+    assert scores["abs_rel"] < 0.18
+    assert 0.5 < scores["stated_error"] / scores["abs_rel"] < 2
 
 
 def test_int8_stays_near_float32(estimator, photo):
@@ -35,10 +40,8 @@ def test_int8_stays_near_float32(estimator, photo):
 
 
 def test_half_precision_stays_near_float32(estimator, photo):
-    view, base = input_camera(photo.camera, "fast"), estimator.catalogue.base
-    half, full = (
-        TorchRuntime(e)(photo.image, view, base) for e in (load_encoder().half(), load_encoder())
-    )
+    arguments = (photo.image, photo.camera, estimator.catalogue.base, "fast")
+    half, full = (TorchNetwork(e)(*arguments) for e in (load_encoder().half(), load_encoder()))
     assert half.depth_m.dtype == half.error.dtype == half.descriptor.dtype == np.float32
     assert score(half.depth_m, full.depth_m)["abs_rel"] < 0.003
 
@@ -122,11 +125,40 @@ def test_domains_are_selected_pinned_restricted_and_reloaded(estimator, photo, t
     assert mine.settings.domain == ""
 
 
+@pytest.mark.parametrize("setting", ["domain", "domains"])
+def test_removing_a_named_domain_does_not_stop_the_bank(estimator, photo, tmp_path, setting):
+    bank = Bank(tmp_path)
+    bank.add(scaled_domain(estimator, "garage", 2.0, photo))
+    mine = DepthEstimator(bank=tmp_path, device="cpu", **{setting: "garage"})
+    bank.remove("garage")
+    bank.add(scaled_domain(estimator, "yard", 3.0, photo))
+    mine.reload()
+    mine.change(quality="fast")
+    assert mine(photo.image, photo.camera).domain == "garage"
+    assert "'garage' has left the bank" in mine.selector.problems[0]
+    mine.change(**{setting: "yard"})
+    assert (mine(photo.image, photo.camera).domain, mine.selector.problems) == ("yard", [])
+
+
+def test_libraries_that_may_abort_are_imported_only_where_they_run(place, tmp_path):
+    arguments = ["evaluate", place, "--out", tmp_path / "out", "--bank", tmp_path]
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["onnxruntime", "h5py", "transformers"]))
+import adaptive_depth_ros.nodes.depth, adaptive_depth_ros.learning.learn
+from adaptive_depth_ros.cli.__main__ import main
+assert not any("pretraining" in name for name in sys.modules)
+main()
+"""
+    command = [sys.executable, "-c", script, *arguments, "--runtime=torch", "--max-frames=1"]
+    assert "AbsRel" in subprocess.check_output(command, text=True)
+
+
 def test_one_encoder_pass_a_frame_unless_the_domain_changes(estimator, photo, tmp_path):
     Bank(tmp_path).add(scaled_domain(estimator, "garage", 2.0, photo))
     mine, used = DepthEstimator(bank=tmp_path, device="cpu"), []
-    runtime = mine.model.runtime
-    mine.model.runtime = lambda *arguments: used.append(arguments[2].name) or runtime(*arguments)
+    network = mine.network
+    mine.network = lambda *arguments: used.append(arguments[2].name) or network(*arguments)
     for _ in range(3):
         mine(photo.image, photo.camera, stream=True)
     assert used == ["base", "garage", "garage", "garage"]

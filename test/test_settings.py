@@ -2,6 +2,7 @@ import pytest
 
 from adaptive_depth_ros import DepthEstimator, Settings
 from adaptive_depth_ros.errors import SettingsError
+from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings
 from scripts import reference
 
@@ -39,4 +40,4 @@ def test_an_unknown_name_suggests_the_nearest():
     [("/a/image_rect_color", True), ("/a/rect/image", True), ("/direct/image_raw", False)],
 )
 def test_a_topics_name_says_whether_it_is_rectified(topic, rectified):
-    assert CameraSettings().lens(topic).rectified is rectified
+    assert LensSource.of(CameraSettings(), topic).rectified is rectified

@@ -1,153 +1,178 @@
-"""Learn from range points: a last linear layer on the frozen features, in log depth.
+"""Correct log depth by measured points: a Kalman filter, plus a Gaussian process for each frame.
 
-Its loss is the robust squared error at the points. That is minimised exactly, as in a Kalman
-filter, because a gradient step a frame would take hundreds of frames to get as far. The layer has
-a lasting part, which stays when the sensor stops, and a part that fits one frame.
+At a point i, the measured less the predicted log depth is modelled as
+
+    y_i = h_i . w  +  h_i . v  +  f(s_i)  +  e_i
+
+    h_i  (D,)  1, then the network's frozen features there. With no features, D is 1
+    w    (D,)  the lasting error, N(m, P): the filter's state, which outlives the sensor
+    v    (D,)  this frame's own error, N(0, Q)
+    f          what features cannot tell: a Gaussian process, k(s, t) = local^2 exp(-|s - t|)
+    s_i  (3,)  the place in the view and the predicted log depth, in correlation lengths
+    e_i        the point's noise, N(0, R_i)
+
+With H (N, D) and K (N, N) over a frame's N points, and P0 the prior of w:
+
+    P  <- (1 - forgetting) P + forgetting P0           predict
+    r   = y - H m                                      innovation, (N,)
+    S   = H P H' + H Q H' + K + R                      its covariance, (N, N)
+    m  <- m + P H' S^-1 r                              update
+    P  <- P - P H' S^-1 H P
+
+A cell then gets its posterior mean, h . (m + Q H' S^-1 r) + k(s, points) S^-1 r. This is exact
+after one frame, where a gradient step a frame would take hundreds.
 """
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from adaptive_depth_ros.geometry.camera import Floats
 
-_WILD_BEYOND = np.log(3.0)
+# Standard deviations, in log depth.
+_LASTING_SCALE = 0.1
+"""A new camera or place shifts all depth by about the network's usual error."""
+_LASTING_FEATURES = 0.1
+"""As much again for kinds of surface. Features have unit length, so this too is in log depth."""
+_FRAME_SCALE = 0.08
+"""One frame's scale is nearly as unsure, so a single frame moves the lasting scale by only half."""
+_FRAME_FEATURES = 0.05
+"""Half the lasting prior: a kind of surface is mostly wrong in the same way in every frame."""
+_LOCAL = 0.08
+"""Single objects are misplaced by about the error that is left once the scale is right."""
+_RANGE_NOISE = 0.03
+"""Not the sensor's own, but that of its calibration and timing, and of a cell's width."""
+
+_LENGTH_VIEWS, _LENGTH_LOG_DEPTH = 0.2, 0.3
+"""About one object: a fifth of the view, and not the background 35% behind it."""
+_FORGETTING = 0.003
+"""Certainty fades over about 300 frames, or the filter would stop following a changing place."""
+_WILD_BEYOND = math.log(3)
+"""No prior explains such an error. It comes from another unit, or a wrong transform."""
 _REWEIGHTINGS = 3
-
-
-@dataclass(frozen=True)
-class Priors:
-    """Standard deviations in log depth, and the reach of a point."""
-
-    lasting_scale: float = 0.1
-    lasting_features: float = 0.1
-    renewal: float = 0.003
-    """The share of the lasting part's certainty that each frame gives up."""
-    frame_scale: float = 0.08
-    frame_features: float = 0.05
-    frame_local: float = 0.08
-    reach_views: float = 0.2
-    reach_log_depth: float = 0.3
-    noise: float = 0.03
+_CELLS_AT_ONCE = 2048
 
 
 class Points(NamedTuple):
     """Measured depths."""
 
-    places: Floats
+    places: Tensor
     """(N, 2) shares of the view's width and height."""
-    log_depth: Floats
+    log_depth: Tensor
+    variance: Tensor
+    """R, (N,)."""
 
 
-def sample(values: Floats, places: Floats) -> Floats:
-    """Bilinear samples, (N, ...), of an (h, w, ...) map at shares of its width and height."""
-    size = np.array(values.shape[1::-1])
-    at = (places * size - 0.5).clip(0, size - 1.001)
-    (x, y), (across, down) = at.astype(int).T, (at % 1).astype(np.float32).T
-    across, down = (share.reshape(-1, *[1] * (values.ndim - 2)) for share in (across, down))
-    upper, lower = (
-        values[row, x] * (1 - across) + values[row, x + 1] * across for row in (y, y + 1)
-    )
-    return upper * (1 - down) + lower * down
+def choose_points(range_m: Floats, most: int) -> Points | None:
+    """At most `most` of a sparse depth image's points, drawn at random but alike on every run."""
+    if not len(measured := np.flatnonzero((range_m > 0) & (range_m < np.inf))):
+        return None
+    rng = np.random.default_rng(len(measured))
+    chosen = rng.choice(measured, min(most, len(measured)), replace=False)
+    rows, columns = np.unravel_index(chosen, range_m.shape)
+    places = (np.stack([columns, rows], 1) + 0.5) / range_m.shape[::-1]
+    parts = (places, np.log(range_m[rows, columns]), np.full(len(chosen), _RANGE_NOISE**2))
+    return Points(*(torch.tensor(part, dtype=torch.float32) for part in parts))
 
 
-def _normalised(maps: list[Floats]) -> list[Floats]:
-    """Maps whose vectors have a joint length of about 1, whatever the network."""
-    return [m / np.sqrt(np.square(m[::2, ::2]).sum(-1).mean() * len(maps) + 1e-12) for m in maps]
+def sample(maps: Tensor, places: Tensor) -> Tensor:
+    """Bilinear samples, (N, C), of (1, C, h, w) maps at (N, 2) shares of the width and height."""
+    grid = 2 * places.to(maps)[None, None] - 1
+    return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)[0, :, 0].T
 
 
 class Correction:
-    """What range points have taught, to be added to the decoder's log depth.
+    """The filter's state. The products run in torch, since numpy's BLAS threads would spin."""
 
-    The products run in torch: numpy's BLAS threads would spin on the cores that the network needs.
-    """
+    def __init__(self) -> None:
+        self._state: tuple[Tensor, Tensor] | None = None
+        """m (D,) and P (D, D), once there have been points."""
 
-    def __init__(self, priors: Priors | None = None) -> None:
-        self._priors = priors or Priors()
-        self._lasting: tuple[Tensor, Tensor] | None = None
-        """The weights, and their covariance."""
-
-    @property
-    def has_learned(self) -> bool:
-        """Whether any points have been taken in."""
-        return self._lasting is not None
-
-    def lasting(self, features: list[Floats], log_depth: Floats) -> Floats:
-        """The correction for a frame without points."""
-        if self._lasting is None:
-            return np.zeros_like(log_depth)
-        return _apply(_normalised(features), self._lasting[0], log_depth.shape)
-
-    def learn(
-        self, features: list[Floats], log_depth: Floats, points: Points
-    ) -> tuple[Floats, float] | None:
-        """The correction for this frame, and the mean error at the points before it.
-
-        None if most points are wild, as from a sensor in another unit or a wrong transform.
-        """
-        priors, maps = self._priors, _normalised(features)
-        predicted = sample(log_depth, points.places)
-        sane = abs(points.log_depth - predicted) < _WILD_BEYOND
-        if sane.mean() <= 0.5:
+    def lasting(self, features: Sequence[Tensor], log_depth: Tensor) -> Tensor | None:
+        """The correction of each cell, h . m, for a frame without points."""
+        if self._state is None:
             return None
-        places, predicted = points.places[sane], predicted[sane]
-        columns: list[np.ndarray] = [
-            np.ones((len(places), 1)),
-            *(sample(one, places) for one in maps),
-        ]
-        design = torch.from_numpy(np.concatenate(columns, 1, dtype=np.float64))
-        prior = _variances(priors.lasting_scale, priors.lasting_features, design.shape[1]).diag()
-        passing = _variances(priors.frame_scale, priors.frame_features, design.shape[1])
-        weights, covariance = self._lasting or (torch.zeros_like(passing), prior)
-        covariance = covariance.lerp(prior, priors.renewal)
-        gaps = torch.from_numpy(points.log_depth[sane] - predicted) - design @ weights
+        return _linear(_unit_length(features), self._state[0], log_depth.shape)
 
-        spots = self._spots(places, predicted)
-        reach = covariance @ design.T
-        signal = design @ reach + (design * passing) @ design.T + self._nearness(spots, spots)
-        pulls, inverse = _robust_solve(signal, gaps, priors.noise)
-        weights = weights + reach @ pulls
-        self._lasting = (weights, covariance - reach @ inverse @ reach.T)
+    def update(
+        self, features: Sequence[Tensor], log_depth: Tensor, points: Points
+    ) -> tuple[Tensor, float] | None:
+        """The correction of each cell, and the mean absolute innovation; None if half are wild."""
+        points = Points(*(part.to(log_depth) for part in points))
+        predicted = sample(log_depth[None, None], points.places)[:, 0]
+        sane = (points.log_depth - predicted).abs() < _WILD_BEYOND
+        if sane.float().mean() <= 0.5:
+            return None
+        places, measured, noise, predicted = (part[sane] for part in (*points, predicted))
+        maps, inputs = _unit_length(features), _kernel_inputs(places, predicted)
+        columns = [torch.ones_like(places[:, :1]), *(sample(one, places) for one in maps)]
+        design = torch.cat(columns, 1).double()
+        prior = _variances(_LASTING_SCALE, _LASTING_FEATURES, design).diag()
+        transient = _variances(_FRAME_SCALE, _FRAME_FEATURES, design)
 
-        height, width = log_depth.shape
-        grid = np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / n for n in (width, height)))
-        cells = self._spots(np.stack(grid, -1).reshape(-1, 2), log_depth.ravel())
-        local = torch.cat(
-            [self._nearness(part, spots) @ pulls.float() for part in cells.split(2048)]
-        )
-        linear = _apply(maps, weights + passing * (design.T @ pulls), log_depth.shape)
-        return linear + local.view(height, width).numpy(), float(gaps.abs().mean())
+        mean, covariance = self._state or (torch.zeros_like(transient), prior)
+        covariance = covariance.lerp(prior, _FORGETTING)
+        innovation = measured - predicted - design @ mean
+        cross = covariance @ design.T
+        signal = design @ cross + (design * transient) @ design.T + _kernel(inputs, inputs)
+        precision = _robust_precision(signal, noise.double(), innovation)
+        weighted = precision @ innovation
+        mean = mean + cross @ weighted
+        self._state = (mean, covariance - cross @ precision @ cross.T)
 
-    def _spots(self, places: Floats, log_depth: Floats) -> Tensor:
-        priors = self._priors
-        parts = [places / priors.reach_views, log_depth[:, None] / priors.reach_log_depth]
-        return torch.from_numpy(np.concatenate(parts, 1, dtype=np.float32))
-
-    def _nearness(self, first: Tensor, second: Tensor) -> Tensor:
-        """Errors go together where cells are close both in the view and in depth."""
-        return torch.cdist(first, second).neg_().exp_() * self._priors.frame_local**2
+        linear = _linear(maps, mean + transient * (design.T @ weighted), log_depth.shape)
+        return linear + _local(log_depth, inputs, weighted), float(innovation.abs().mean())
 
 
-def _variances(scale: float, features: float, count: int) -> Tensor:
-    return torch.tensor([scale] + [features] * (count - 1), dtype=torch.float64).square()
+def _unit_length(features: Sequence[Tensor]) -> list[Tensor]:
+    """Maps whose vectors have a joint length of about 1, whatever the network."""
+    squares = (one[..., ::2, ::2].square().sum(1).mean() * len(features) for one in features)
+    return [one / (square + 1e-12).sqrt() for one, square in zip(features, squares, strict=True)]
 
 
-def _robust_solve(signal: Tensor, gaps: Tensor, noise: float) -> tuple[Tensor, Tensor]:
-    """Each point's pull, and the inverse covariance. Points that the rest deny count less."""
-    variances = torch.full_like(gaps, noise**2)
+def _variances(scale: float, features: float, design: Tensor) -> Tensor:
+    """The diagonal of P0 or Q, (D,)."""
+    return design.new_tensor([scale] + [features] * (design.shape[1] - 1)).square()
+
+
+def _kernel_inputs(places: Tensor, log_depth: Tensor) -> Tensor:
+    """The s of each point or cell, (N, 3)."""
+    return torch.cat([places / _LENGTH_VIEWS, log_depth[:, None] / _LENGTH_LOG_DEPTH], 1)
+
+
+def _kernel(first: Tensor, second: Tensor) -> Tensor:
+    """k, (N, M). An exponential kernel lets the error break at an object's edge."""
+    return torch.cdist(first, second).neg_().exp_() * _LOCAL**2
+
+
+def _robust_precision(signal: Tensor, noise: Tensor, innovation: Tensor) -> Tensor:
+    """S^-1, with R raised for a point by how far the others' prediction misses it."""
+    variances = noise
     for _ in range(_REWEIGHTINGS):
-        inverse = torch.linalg.inv(signal + variances.diag())
-        pulls = inverse @ gaps
-        left_out = pulls / inverse.diagonal()
-        variances = noise**2 + (left_out.square() / (4 * noise)).square()
-    return pulls, inverse
+        precision = torch.linalg.inv(signal + variances.diag())
+        leave_one_out = precision @ innovation / precision.diagonal()
+        variances = noise + leave_one_out**4 / (16 * noise)
+    return precision
 
 
-def _apply(maps: list[Floats], weights: Tensor, shape: tuple[int, ...]) -> Floats:
-    offset, *parts = weights.float().split([1, *(one.shape[2] for one in maps)])
-    planes = (torch.from_numpy(one) @ part for one, part in zip(maps, parts, strict=True))
-    return float(offset) + np.sum([cv2.resize(p.numpy(), shape[::-1]) for p in planes], axis=0)
+def _linear(maps: list[Tensor], weights: Tensor, shape: torch.Size) -> Tensor:
+    """The product of `weights` with each cell's h, (h, w)."""
+    offset, *parts = weights.float().split([1, *(one.shape[1] for one in maps)])
+    total = offset.expand(shape)
+    for one, part in zip(maps, parts, strict=True):
+        plane = (one.movedim(1, -1) @ part)[None]
+        total = total + functional.interpolate(plane, shape, mode="bilinear")[0, 0]
+    return total
+
+
+def _local(log_depth: Tensor, inputs: Tensor, weighted: Tensor) -> Tensor:
+    """The mean of f at each cell, (h, w), given the points' s and S^-1 r."""
+    axes = ((torch.arange(n, device=log_depth.device) + 0.5) / n for n in log_depth.shape)
+    cells = _kernel_inputs(torch.cartesian_prod(*axes).flip(1), log_depth.flatten())
+    parts = [_kernel(part, inputs) @ weighted.float() for part in cells.split(_CELLS_AT_ONCE)]
+    return torch.cat(parts).view_as(log_depth)

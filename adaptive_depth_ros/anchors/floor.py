@@ -2,12 +2,12 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats
+from adaptive_depth_ros.geometry.obstacles import Ground
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 
 _SAMPLES = 2500
 _TRIALS = 96
@@ -20,13 +20,9 @@ _REACH_HEIGHTS = 20.0
 _MOST_FACTOR = 4.0
 _FRAMES_AVERAGED = 30
 """One frame's ground is tilted by a few degrees, which costs more than the model's own scale."""
-
-
-class Ground(NamedTuple):
-    """The plane of the points p with `down` . p = `height_m`."""
-
-    down: Floats
-    height_m: float
+_FRAMES_KEPT = 100
+_TABLE_BEYOND = 0.3
+"""In log metres. The camera is fixed to the robot, so a plane this much nearer is no floor."""
 
 
 def _sunk(points_m: Floats, planes: Floats) -> Floats:
@@ -45,8 +41,8 @@ def fit_ground(depth_m: Floats, camera: Camera) -> Ground | None:
     """
     factor = math.sqrt(_SAMPLES / depth_m.size)
     size = [max(round(side * factor), 2) for side in depth_m.shape[::-1]]
-    small_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    cloud_m = camera.resized(*size).unproject(np.asarray(small_m, np.float32))
+    small_m = resize_nearest(depth_m, *size)
+    cloud_m = camera.resized(*size).unproject(small_m)
     points_m = cloud_m[np.isfinite(small_m)]
     rng = np.random.default_rng(0)
     # Triangles of nearby points in the lower half, which lie on one surface more often than not.
@@ -76,20 +72,35 @@ def _is_level(planes: Floats) -> np.ndarray:
     return planes[:, 1] > math.cos(_MOST_TILT) * np.linalg.norm(planes, axis=1)
 
 
-class HeightAnchor:
-    """The factor on depth at which the ground lies at the camera's height."""
+class Floor:
+    """The floors that one camera has seen, which serve both `camera_height` and the scan.
+
+    They are kept in the network's own metres. A `scale` is what anchors have multiplied those by,
+    so a floor that is out of view still follows the depth.
+    """
 
     def __init__(self) -> None:
-        self._factors: deque[float] = deque(maxlen=_FRAMES_AVERAGED)
-        self.sees_ground = False
+        self._heights_m: deque[float] = deque(maxlen=_FRAMES_KEPT)
+        self._last: Ground | None = None
 
-    def __call__(self, depth_m: Floats, camera: Camera, height_m: float, *, stream: bool) -> float:
-        """With no ground in view, a stream keeps its last factor and a single frame gets none."""
-        if not stream:
-            self._factors.clear()
+    def observe(self, depth_m: Floats, camera: Camera, scale: float, known_m: float = 0) -> bool:
+        """Take in a frame, and say whether it shows ground that a `known_m` high camera could."""
         ground = fit_ground(depth_m, camera)
-        factor = height_m / ground.height_m if ground else math.inf
-        self.sees_ground = 1 / _MOST_FACTOR < factor < _MOST_FACTOR
-        if self.sees_ground:
-            self._factors.append(factor)
-        return float(np.median(self._factors)) if self._factors else 1.0
+        if not ground or (
+            known_m and not 1 / _MOST_FACTOR < known_m / ground.height_m < _MOST_FACTOR
+        ):
+            return False
+        self._heights_m.append(height_m := ground.height_m / scale)
+        # A lower plane is always believed: under too high a floor, obstacles would be clear.
+        if math.log(np.median(self._heights_m) / height_m) < _TABLE_BEYOND:
+            self._last = ground._replace(height_m=height_m)
+        return True
+
+    def factor(self, known_m: float, scale: float) -> float:
+        """What puts the floor `known_m` under the camera; 1 until a floor has been seen."""
+        recent_m = list(self._heights_m)[-_FRAMES_AVERAGED:]
+        return known_m / (float(np.median(recent_m)) * scale) if recent_m else 1.0
+
+    def plane(self, scale: float) -> Ground | None:
+        """The last floor. It holds while none is in view, or a table fills the view."""
+        return self._last and self._last._replace(height_m=self._last.height_m * scale)

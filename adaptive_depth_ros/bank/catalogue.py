@@ -11,7 +11,6 @@ from adaptive_depth_ros.bank.domain import SUFFIX, Domain, read_domain
 from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import ModelError, SettingsError
-from adaptive_depth_ros.networks.dinov2.model import BackboneWeights
 from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint, find_checkpoint
 from adaptive_depth_ros.settings import ModelSettings
 
@@ -33,7 +32,7 @@ def _backbone_base(checkpoint: Checkpoint) -> Domain:
     """No prompts, and the shipped model's whitening, since DINOv2 still selects."""
     routing = read_domain(SHIPPED_MODEL / (BASE + SUFFIX)).routing
     about = {"terms": "those of the backbone"}
-    return Domain.from_weights(BASE, BackboneWeights(0, 0, 0), routing, about, checkpoint.sha256)
+    return Domain(name=BASE, routing=routing, about=about, encoder_sha256=checkpoint.sha256)
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from adaptive_depth_ros.cli.terminal import console, print_faults, print_table, 
 from adaptive_depth_ros.errors import DepthError, RecordingError
 from adaptive_depth_ros.files import new_folder
 from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.progress import Progress
-from adaptive_depth_ros.recordings.datasets.dataset import Dataset
-from adaptive_depth_ros.recordings.datasets.recognition import find_clips
-from adaptive_depth_ros.recordings.folder import INDEX, FrameFolder, write_frame, write_index
+from adaptive_depth_ros.recordings.folder import INDEX, write_frame, write_index
+from adaptive_depth_ros.recordings.inputs import open_frames
 from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
 
 Folders = Annotated[
@@ -25,15 +25,10 @@ NewFolder = Annotated[Path, typer.Option(help="A new folder.")]
 
 
 def _open(folder: Path) -> tuple[str, Sequence[Frame]]:
-    name = folder.resolve().name
-    if (folder / INDEX).is_file():
-        return name, FrameFolder(folder)
-    if not (clips := find_clips(folder)):
+    if not (frames := open_frames(folder, LensSource(), truth=True)):
         raise RecordingError(f"no {INDEX} in {folder}, and no known dataset")
-    dataset = Dataset(clips)
-    print_faults(dataset.left_out)
-    # Most datasets have a folder called train.
-    return f"{clips[0].title.replace(' ', '_')}_{name}", dataset
+    print_faults(frames.left_out)
+    return frames.prefix + folder.resolve().name, frames
 
 
 def _by_name(folders: list[Path]) -> dict[str, Sequence[Frame]]:
@@ -90,7 +85,7 @@ def render(
 def label_sky(folders: Folders, out: NewFolder, *, hardware: EncoderSettings) -> None:
     """Copy outdoor frame folders into OUT, with model-made sky labels."""
     recordings = _by_name(folders)
-    from adaptive_depth_ros.networks.devices import open_encoder
+    from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
     from adaptive_depth_ros.pretraining import sky_labels
 
     with new_folder(out) as draft, progress_bars() as report:

@@ -66,9 +66,8 @@ def run(
             reason = next(iter(faults), "no frame is in the chosen range")
             raise RecordingError(f"no frame of {source} gave depth: {reason}")
     rate_hz = domains.total() / (time.perf_counter() - started_s)
-    console.print(
-        f"{domains.total()} frames at {rate_hz:.1f} Hz on {estimator.model.name}, written to {out}"
-    )
+    runtime = estimator.network.name
+    console.print(f"{domains.total()} frames at {rate_hz:.1f} Hz on {runtime}, written to {out}")
     console.print(
         "domains: " + ", ".join(f"{name} {count}" for name, count in domains.most_common())
     )

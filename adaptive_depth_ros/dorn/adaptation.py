@@ -1,118 +1,125 @@
-"""One camera's test-time adaptation: the paper's losses under a guard, then geometry."""
+"""Descend the paper's losses on a copy of the last layers, under a guard.
+
+The guard keeps adaptation without labels near the frozen network. It decides by arithmetic and not
+by branches, so that a GPU is waited for once a frame.
+"""
 
 import math
 from collections import Counter
 
-import numpy as np
+import torch
+from torch import Tensor, nn
 
-from adaptive_depth_ros.anchors.correction import Correction, Points
-from adaptive_depth_ros.anchors.tracking import ScaleTracker
-from adaptive_depth_ros.dorn import guard
-from adaptive_depth_ros.dorn.descent import Descent
-from adaptive_depth_ros.dorn.losses import PAPER_TERMS
-from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
+from adaptive_depth_ros.dorn.losses import PAPER_TERMS, final_loss
+from adaptive_depth_ros.geometry.camera import Floats, Pixels
 from adaptive_depth_ros.geometry.pictures import is_unchanged, thumbnail
-from adaptive_depth_ros.networks.protocol import Pass
+from adaptive_depth_ros.networks.devices import image_tensor
+from adaptive_depth_ros.networks.heads import LastLayers
+from adaptive_depth_ros.networks.protocol import Prediction
 from adaptive_depth_ros.settings import Settings
+
+MOST_DRIFT = 0.02
+"""Of the adapted weights, as a share of their norm."""
+MOST_DIVERGENCE = 0.0075
+"""In log depth."""
+_ROLLED_BACK_TO = 0.8
+"""Of MOST_DIVERGENCE. A full reset would give up what was gained, over and over."""
+_DARK_BELOW = 12.0
+"""Grey levels. In a darker picture, noise is what would be learned."""
+_CELLS_SAMPLED = 1024
+
+
+def divergence(adapted: Tensor, frozen: Tensor) -> Tensor:
+    """How far two maps of log depth differ: in the mean cell, hence in scale, or in spread."""
+    return torch.maximum((adapted - frozen).abs().mean(), (adapted.std() - frozen.std()).abs())
 
 
 class Adaptation:
-    """Everything that was learned from a stream. It starts again if the source weights change."""
+    """The adapted `layers` of one domain, and their optimiser. `counts` are the stream's."""
 
-    def __init__(self, settings: Settings, one: Pass) -> None:
-        self._settings, self.source = settings, one.source
+    def __init__(self, layers: LastLayers, settings: Settings, counts: Counter[str]) -> None:
+        self.layers, self._settings, self._counts = layers, settings, counts
+        self._terms = [term for term in PAPER_TERMS if term in settings.adapt_terms]
         self._guarded = settings.adapt_preset == "guarded"
-        self._terms = settings.adapt_terms
-        literal = settings.adapt_preset == "paper"
-        self._descent = None
-        if set(self._terms) & set(PAPER_TERMS):
-            self._descent = Descent(one.source, self._terms, settings.adapt_rate, literal=literal)
-        self._correction, self._tracker = Correction(), ScaleTracker()
+        self._weights = [weight for weight in layers.parameters() if weight.requires_grad]
+        self._sources = [weight.detach().clone() for weight in self._weights]
+        self._norm = nn.utils.get_total_norm(self._sources)
+        self._optimiser = torch.optim.Adam(self._weights, settings.adapt_rate, fused=True)
         self._updated_on: Floats | None = None
-        self._counts = Counter(updates=0, skips=0, rollbacks=0, range_rejections=0)
-        self._figures: dict[str, float] = {}
 
-    @property
-    def state(self) -> dict[str, float]:
-        """The last frame's losses and drift, and the counts so far."""
-        return {**self._figures, **self._counts}
-
+    @torch.no_grad()
     def __call__(
-        self,
-        one: Pass,
-        image: Pixels,
-        camera: Camera,
-        points: Points | None,
-        *,
-        stream: bool,
-        frozen: bool,
-    ) -> Floats:
-        """Update unless `frozen`, and return the log depth of each cell after the update."""
-        self._figures = {"range_points": 0}
-        offline = self._settings.adapt == "offline"
-        if offline and not frozen:
-            self._correction = Correction()
-        log_depth = self._descend(one, image, offline=offline, frozen=frozen)
-        if points is not None and not frozen:
-            if learned := self._correction.learn(one.features, log_depth, points):
-                self._figures |= {"range_points": len(points.places), "range_loss": learned[1]}
-                self._tracker = ScaleTracker()
-                return log_depth + learned[0]
-            self._counts["range_rejections"] += 1
-        if self._correction.has_learned:
-            log_depth = log_depth + self._correction.lasting(one.features, log_depth)
-        if "temporal" in self._terms and stream and not (offline or frozen):
-            self._figures["temporal"] = self._tracker(image, camera, log_depth)
-            return log_depth + np.float32(self._figures["temporal"])
-        self._tracker = ScaleTracker()
-        return log_depth
+        self, prediction: Prediction, image: Pixels, *, frozen: bool
+    ) -> tuple[Tensor, dict[str, float]]:
+        """Each cell's log depth after the update, with the losses and the drift."""
+        steps = 0 if frozen else self._steps_on(image)
+        height, width = prediction.log_depth.shape
+        small = image_tensor(image, width, height, prediction.log_depth.device)
+        updates, losses = self._norm.new_zeros(()), self._norm.new_zeros(0)
+        for _ in range(steps):
+            losses, is_finite = self._descend(prediction, small)
+            updates += is_finite
+        if self._guarded and steps:
+            self._retreat(MOST_DRIFT / self._drift())
+        log_depth, kept = self._guarded_depth(prediction)
+        if self._guarded and not frozen:
+            self._retreat(kept)
+        figures = torch.cat([torch.stack([updates, kept, self._drift()]), losses]).tolist()
+        done, share, drift, *terms = figures
+        self._counts.update(
+            updates=int(done), skips=steps - int(done), rollbacks=int(share < 1 and not frozen)
+        )
+        return log_depth, dict(zip(self._terms, terms, strict=False), drift=drift)
 
-    def _descend(self, one: Pass, image: Pixels, *, offline: bool, frozen: bool) -> Floats:
-        descent = self._descent
-        if descent is None:
-            return one.decode()
-        if not frozen:
-            self._update(descent, one, image, offline=offline)
-        log_depth = one.decode(descent.layers)
-        if (
-            self._guarded
-            and not (apart := guard.parting(log_depth, one.decode())) <= guard.MOST_PARTING
-        ):
-            # Most of the way is kept: a full reset would give up what was gained, over and over.
-            kept = 0.8 * guard.MOST_PARTING / apart if math.isfinite(apart) else 0.0
-            descent.retreat(kept)
-            self._counts["rollbacks"] += 1
-            log_depth = one.decode() + kept * np.nan_to_num(
-                log_depth - one.decode(), posinf=0, neginf=0
-            )
-        self._figures["drift"] = descent.drift
-        return log_depth
-
-    def _update(self, descent: Descent, one: Pass, image: Pixels, *, offline: bool) -> None:
-        glance = thumbnail(image)
+    def _steps_on(self, image: Pixels) -> int:
+        small, offline = thumbnail(image), self._settings.adapt == "offline"
         if offline:
-            descent.reset()
-        repeated = not offline and is_unchanged(glance, self._updated_on)
-        if self._guarded and (repeated or guard.is_dark(glance)):
+            self._retreat(self._norm.new_zeros(()))
+            self._optimiser.state.clear()
+        repeated = not offline and is_unchanged(small, self._updated_on)
+        if self._guarded and (repeated or small.mean() < _DARK_BELOW):
             self._counts["skips"] += 1
-            return
-        self._updated_on = glance
-        for _ in range(self._settings.adapt_steps if offline else 1):
-            losses = descent.step(one, image)
-            self._counts["updates" if losses else "skips"] += 1
-            self._figures |= losses or {}
-        if self._guarded and (drift := descent.drift) > guard.MOST_DRIFT:
-            descent.retreat(guard.MOST_DRIFT / drift)
+            return 0
+        self._updated_on = small
+        return self._settings.adapt_steps if offline else 1
 
+    @torch.enable_grad()
+    def _descend(self, prediction: Prediction, image: Tensor) -> tuple[Tensor, Tensor]:
+        """One step on Eq. 8: its terms, and whether they and the gradient were finite."""
+        # An odd stride meets every column, and every phase of the upsampling.
+        cells = slice(None, None, max(prediction.log_depth.numel() // _CELLS_SAMPLED, 1) | 1)
+        depth, logits = self.layers(prediction.features, cells)
+        depth_m, literal = (
+            depth * math.exp(prediction.log_unit),
+            self._settings.adapt_preset == "paper",
+        )
+        terms = final_loss(depth_m, logits, image, self._terms, literal=literal)
+        losses = torch.stack(list(terms.values()))
+        self._optimiser.zero_grad()
+        losses.sum().backward()
+        slope = nn.utils.get_total_norm([w.grad for w in self._weights if w.grad is not None])
+        is_finite = (losses.sum() + slope).isfinite()
+        # GradScaler's way of making a fused optimiser skip a step.
+        self._optimiser.found_inf = 1 - is_finite.float()  # type: ignore[attr-defined]
+        self._optimiser.step()
+        return losses.detach(), is_finite
 
-def choose_points(range_m: Floats, most: int) -> Points | None:
-    """At most `most` of a sparse depth image's points, drawn at random but alike on every run."""
-    with np.errstate(invalid="ignore"):
-        measured = np.flatnonzero((range_m > 0) & (range_m < np.inf))
-    if not len(measured):
-        return None
-    rng = np.random.default_rng(len(measured))
-    chosen = rng.choice(measured, min(most, len(measured)), replace=False)
-    rows, columns = np.unravel_index(chosen, range_m.shape)
-    places = (np.stack([columns, rows], 1) + 0.5) / range_m.shape[::-1]
-    return Points(places.astype(np.float32), np.log(range_m[rows, columns]).astype(np.float32))
+    def _guarded_depth(self, prediction: Prediction) -> tuple[Tensor, Tensor]:
+        """Log depth, and the share of the way from the frozen layers' that it keeps."""
+        log_depth = self.layers.log_depth(prediction.features) + prediction.log_unit
+        if not self._guarded:
+            return log_depth, self._norm.new_ones(())
+        excess = divergence(log_depth, prediction.log_depth) / MOST_DIVERGENCE
+        kept = torch.where(excess <= 1, 1, (_ROLLED_BACK_TO / excess).nan_to_num())
+        change = (log_depth - prediction.log_depth).nan_to_num(0, 0, 0)
+        return prediction.log_depth + kept * change, kept
+
+    def _drift(self) -> Tensor:
+        moves = [w - source for w, source in zip(self._weights, self._sources, strict=True)]
+        return nn.utils.get_total_norm(moves) / self._norm
+
+    def _retreat(self, kept: Tensor) -> None:
+        """Keep at most this share of the way from the source weights."""
+        kept = kept.clamp(max=1)
+        for weight, source in zip(self._weights, self._sources, strict=True):
+            torch.lerp(source, weight, kept, out=weight)

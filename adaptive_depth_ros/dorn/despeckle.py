@@ -5,10 +5,12 @@ The filters cannot tell snow from a wire fence, which they also remove. So this 
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Pixels
 
 _FRAMES_BETWEEN_TRIALS = 30
@@ -39,12 +41,12 @@ class Despeckler:
     def __init__(self) -> None:
         self.chosen = self._frames = 0
 
-    def __call__(self, image: Pixels, novelty: Callable[[Pixels], float]) -> Pixels:
-        """The picture to show to the network."""
+    def __call__(self, frame: Frame, novelty: Callable[[Frame], float]) -> Frame:
+        """The frame to show to the network."""
         if self._frames % _FRAMES_BETWEEN_TRIALS == 0:
-            scores = [novelty(image) * _CLEARLY_BETTER]
+            scores = [novelty(frame) * _CLEARLY_BETTER]
             if scores[0] > _STRANGE_BEYOND * _CLEARLY_BETTER:
-                scores += [novelty(one(image)) for one in _FILTERS[1:]]
+                scores += [novelty(replace(frame, image=one(frame.image))) for one in _FILTERS[1:]]
             self.chosen = int(np.argmin(scores))
         self._frames += 1
-        return _FILTERS[self.chosen](image)
+        return replace(frame, image=_FILTERS[self.chosen](frame.image))

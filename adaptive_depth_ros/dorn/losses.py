@@ -1,4 +1,4 @@
-"""The paper's test-time losses. Bins lie along axis 1 of `logits`."""
+"""The TTA paper's test-time losses. Bins lie along axis 1 of `logits`."""
 
 from collections.abc import Collection
 

@@ -7,11 +7,9 @@ import torch
 from torch import Tensor
 
 from adaptive_depth_ros.bank.domain import Domain
-from adaptive_depth_ros.bank.names import BASE
-from adaptive_depth_ros.dssp.selection import Match
-from adaptive_depth_ros.geometry.camera import Camera, Pixels
-from adaptive_depth_ros.networks.dinov2.encoder import PATCH, Encoder
-from adaptive_depth_ros.networks.dinov2.inputs import shrink
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder
+from adaptive_depth_ros.networks.dinov2.inputs import network_inputs
 
 
 def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int:
@@ -21,17 +19,11 @@ def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int
 
 
 @torch.no_grad()
-def match_by_prompts(
-    encoder: Encoder, image: Pixels, view: Camera, domains: Sequence[Domain]
-) -> Match:
-    """Select through an encoder pass without prompts. No frame is ever novel."""
-    if not domains:
-        return Match(BASE, float("inf"), {})
-    pixels = torch.from_numpy(shrink(image, view.width, view.height)).to(encoder.class_token)
-    positions = encoder.positions(view.height // PATCH, view.width // PATCH)
-    features = encoder(pixels.permute(2, 0, 1)[None] / 255, positions)[-1][0, 1:].float()
-    index = domain_identity(features, [domain.tensors["prompts.specific"] for domain in domains])
-    return Match(domains[index].name, 0.0, {})
+def select_by_prompts(encoder: Encoder, frame: Frame, quality: str, domains: list[Domain]) -> str:
+    """The name that Eq. 19 gives, from an encoder pass without prompts."""
+    image, rays = network_inputs(frame, quality, encoder.device)
+    features = encoder(image, encoder.positions(*rays.shape[2:]))[-1][0, 1:]
+    return domains[domain_identity(features, [d.tensors["prompts.specific"] for d in domains])].name
 
 
 def with_newest_shared_prompt(domains: dict[str, Domain]) -> dict[str, Domain]:

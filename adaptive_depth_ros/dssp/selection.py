@@ -1,15 +1,23 @@
-"""Which domain a frame belongs to. This stands in for Eq. 19, which needs a second encoder pass."""
+"""Which domain a frame belongs to. By default, not by Eq. 19, which needs a second pass."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
-from adaptive_depth_ros.errors import RefusedError
+from adaptive_depth_ros.dssp.literal import select_by_prompts, with_newest_shared_prompt
+from adaptive_depth_ros.errors import FrameError, ModelError, RefusedError
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.settings import Settings
 
 NOVEL_BEYOND = 1.0
 _SHRINKAGE = 0.1
@@ -42,13 +50,13 @@ class Match:
 
 
 def _whitened(base: Domain, domains: Sequence[Domain]) -> tuple[Floats, list[Floats], Floats]:
-    """The whitening, and each domain's whitened sample and handicap."""
+    """The whitening, and each domain's whitened sample and distance factor."""
     whitening = base.routing["whitening"].float().numpy()
     samples = [domain.routing["descriptors"].float().numpy() @ whitening for domain in domains]
     return whitening, samples, np.array([d.routing["handicap"].item() for d in domains], np.float32)
 
 
-def fit_handicap(
+def fit_distance_factor(
     base: Domain, rivals: Sequence[Domain], descriptors: Floats, *, strict: bool
 ) -> float:
     """The least factor on a new domain's distances at which it takes no rival's stored frames.
@@ -57,18 +65,18 @@ def fit_handicap(
     """
     if not rivals:
         return 1.0
-    whitening, samples, handicaps = _whitened(base, rivals)
+    whitening, samples, factors = _whitened(base, rivals)
     own, centres = descriptors @ whitening, np.array([sample.mean(0) for sample in samples])
 
     def lead(frames: Floats) -> Floats:
         """How many times nearer each frame is to the new domain than to any other."""
-        return (cdist(frames, centres) * handicaps).min(1) / (
+        return (cdist(frames, centres) * factors).min(1) / (
             cdist(frames, [own.mean(0)])[:, 0] + 1e-9
         )
 
     leads = [float(lead(sample).max()) for sample in samples]
-    handicap = max(max(leads) * _CAPTURE_MARGIN, 1.0)
-    kept = float(np.mean(lead(own) > handicap))
+    factor = max(max(leads) * _CAPTURE_MARGIN, 1.0)
+    kept = float(np.mean(lead(own) > factor))
     if strict and kept < _FEWEST_KEPT:
         rival = rivals[int(np.argmax(leads))].name
         raise RefusedError(
@@ -76,7 +84,7 @@ def fit_handicap(
             f"a new domain would be chosen for only {kept:.0%} of its own. Learn {rival!r} again "
             "from both places' recordings, or give --force and pin the new domain with --domain"
         )
-    return handicap
+    return factor
 
 
 class Router:
@@ -84,7 +92,7 @@ class Router:
 
     def __init__(self, base: Domain, domains: Sequence[Domain]) -> None:
         self._names = [domain.name for domain in domains]
-        self._whitening, samples, self._handicaps = _whitened(base, domains)
+        self._whitening, samples, self._factors = _whitened(base, domains)
         self._centres = np.array([sample.mean(0) for sample in samples])
         spreads = [np.median(np.linalg.norm(s - s.mean(0), axis=1)) for s in samples]
         self._radii = np.maximum(np.array(spreads) * _RADIUS_MARGIN, _LEAST_RADIUS)
@@ -96,7 +104,7 @@ class Router:
         # einsum, not BLAS, whose threads would then spin on the cores that the network needs.
         point = np.einsum("i,ij", descriptor, self._whitening)
         distances = np.linalg.norm(self._centres - point, axis=1)
-        ranked = distances * self._handicaps
+        ranked = distances * self._factors
         nearest = int(ranked.argmin())
         novelty = float(distances[nearest] / self._radii[nearest])
         name = self._names[nearest] if novelty <= NOVEL_BEYOND else BASE
@@ -107,24 +115,100 @@ class Hysteresis:
     """Holds a stream's domain through close calls, so that scale does not flicker."""
 
     def __init__(self) -> None:
-        self._current: str | None = None
+        self.current: str | None = None
         self._frames_outvoted = 0
+
+    def release(self) -> None:
+        """Let the next frame decide alone."""
+        self._frames_outvoted = _FRAMES_TO_SWITCH
 
     def update(self, match: Match) -> str:
         """The domain to use for the newest frame."""
-        self._frames_outvoted = 0 if match.name == self._current else self._frames_outvoted + 1
+        self._frames_outvoted = 0 if match.name == self.current else self._frames_outvoted + 1
         if (
-            self._current is None
+            self.current is None
             or self._frames_outvoted >= _FRAMES_TO_SWITCH
             or self._is_clear(match)
         ):
-            self._current, self._frames_outvoted = match.name, 0
-        return self._current
+            self.current, self._frames_outvoted = match.name, 0
+        return self.current
 
     def _is_clear(self, match: Match) -> bool:
-        if self._current == BASE:
+        if self.current == BASE:
             return False
-        held = match.distances.get(self._current or "")
+        held = match.distances.get(self.current or "")
         if held is None or match.novelty > NOVEL_BEYOND * _SURELY_BETTER:
             return True
         return held > _SURELY_BETTER * min(match.distances.values())
+
+
+class Selection(NamedTuple):
+    """Which weights a frame got."""
+
+    weights: Weights
+    name: str
+    novel: bool
+    novelty: float
+
+
+NO_DOMAIN = Selection(Weights(), BASE, novel=False, novelty=math.nan)
+"""For a network that takes none."""
+
+
+class Selector:
+    """The domains that some settings allow, and the choice among them.
+
+    It is replaced and never changed, so that a frame on another thread sees one state. A domain
+    that the settings name outlives its file, as the one that `earlier` had.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        catalogue: Catalogue,
+        encoder: Encoder,
+        earlier: "Selector | None" = None,
+    ) -> None:
+        if catalogue.checkpoint and settings.selection != "centres":
+            raise ModelError(f"{settings.model} runs only with selection centres")
+        self.settings, self.catalogue, self.encoder = settings, catalogue, encoder
+        stored = catalogue.domains
+        if settings.shared_prompt == "newest":
+            stored = with_newest_shared_prompt(stored)
+        known = (earlier.named if earlier else {}) | stored
+        listed = settings.domains.replace(",", " ").split()
+        self.named: dict[str, Domain] = {
+            name: known.get(name) or catalogue.get(name)
+            for name in filter(None, [settings.domain, *listed])
+        }
+        self.pinned = self.named.get(settings.domain)
+        self._candidates = {name: known[name] for name in listed or stored if name != BASE}
+        self._router = Router(catalogue.base, list(self._candidates.values()))
+        self.problems = list(catalogue.contents.problems.values()) + [
+            f"domain {name!r} has left the bank, but stays in use while a setting names it"
+            for name in sorted(self.named.keys() - {BASE, *stored})
+        ]
+
+    def __call__(
+        self, network: Network, frame: Frame, hysteresis: Hysteresis
+    ) -> tuple[Selection, Prediction]:
+        """One pass under the last frame's domain, and a second only if another is selected."""
+        expected, quality = self._domain(hysteresis.current or BASE), self.settings.quality
+        prediction = network(frame.image, frame.camera, expected, quality)
+        if self.settings.selection == "prompts" and (domains := list(self._candidates.values())):
+            match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
+        else:
+            match = self._router.match(np.asarray(prediction.descriptor))
+        domain = self._domain(chosen := hysteresis.update(match))
+        if domain is not expected:
+            prediction = network(frame.image, frame.camera, domain, quality)
+        checkpoint = self.catalogue.checkpoint
+        if checkpoint and not checkpoint.is_metric and domain.name == BASE:
+            raise FrameError(
+                f"{self.settings.model} gives relative depth, without metres, and no learned "
+                "domain fits the frame; learn this place with the same model first"
+            )
+        return Selection(domain, domain.name, chosen == BASE, match.novelty), prediction
+
+    def _domain(self, name: str) -> Domain:
+        return self.pinned or self._candidates.get(name, self.catalogue.base)

@@ -1,6 +1,7 @@
 """Score several configurations on the same frames and pixels of one recording."""
 
 import csv
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -10,11 +11,6 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-
-import cv2
-import numpy as np
-import onnxruntime
-import torch
 
 from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import NoTruthError, RecordingError, SettingsError
@@ -50,7 +46,7 @@ _COLUMNS = (
     "updates",
     *EVENTS,
 )
-_LIBRARIES = {"torch": torch, "onnxruntime": onnxruntime, "numpy": np, "opencv": cv2}
+_LIBRARIES = {"torch": "torch", "onnxruntime": "onnxruntime", "numpy": "numpy", "opencv": "cv2"}
 
 
 @dataclass(frozen=True)
@@ -165,10 +161,10 @@ def _metrics(
     headline = dict(next(iter(configurations.values())))
     for name, estimator in estimators.items():
         configurations[name] |= {
-            "runtime": estimator.model.name,
+            "runtime": estimator.network.name,
             "settings": asdict(estimator.settings),
         }
-        if estimator.has_domains:
+        if estimator.selector:
             catalogue = estimator.catalogue
             configurations[name] |= {
                 "model": catalogue.base.digest,
@@ -181,5 +177,5 @@ def _metrics(
         "configurations": configurations,
         "settings": {name: value for group in groups for name, value in asdict(group).items()},
         "versions": {"adaptive_depth_ros": version("adaptive_depth_ros")}
-        | {name: str(module.__version__) for name, module in _LIBRARIES.items()},
+        | {k: str(sys.modules[m].__version__) for k, m in _LIBRARIES.items() if sys.modules.get(m)},
     }

@@ -4,20 +4,15 @@ import math
 from collections.abc import Iterable
 from statistics import fmean
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 
 SCORED_RANGE_M = (0.1, 80.0)
 MEASURES = ("abs_rel", "sq_rel", "rmse", "rmse_log", "si_log", "delta1", "delta2", "delta3")
 Scores = dict[str, float]
-
-
-def resize_truth(truth: Floats, width: int, height: int) -> Floats:
-    """The nearest true value for each pixel of another size. Nothing is interpolated."""
-    return np.asarray(cv2.resize(truth, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 def without_anchors(truth_m: Floats, anchors: Floats | None) -> Floats:
@@ -37,7 +32,7 @@ def scored_pixels(
 
     Predictions are clipped to the range. A NaN becomes twice the truth, an error of 100%.
     """
-    truth_m = resize_truth(truth_m, *depth_m.shape[1::-1])
+    truth_m = resize_nearest(truth_m, *depth_m.shape[1::-1])
     scored = (truth_m >= range_m[0]) & (truth_m <= range_m[1])
     predicted, true = depth_m[scored].clip(*range_m), truth_m[scored]
     return scored, np.where(np.isnan(predicted), 2 * true, predicted), true

@@ -6,9 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from adaptive_depth_ros.evaluation.metrics import resize_truth, scored_pixels
+from adaptive_depth_ros.evaluation.metrics import scored_pixels
 from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.geometry.camera import Floats, Pixels
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 
 PREVIEW_RANGE_M = (0.5, 80.0)
 WORST_SHOWN_ERROR = 0.5
@@ -54,7 +55,7 @@ def colour_error(depth_m: Floats, truth_m: Floats) -> Pixels:
 
 def overlay_truth(image: Pixels, truth_m: Floats) -> Pixels:
     """The truth's colours over the image, where a bad calibration shows as a shift."""
-    dots = _as_dots(resize_truth(truth_m, *image.shape[1::-1]))
+    dots = _as_dots(resize_nearest(truth_m, *image.shape[1::-1]))
     mixed = cv2.addWeighted(image, 0.45, colour_depth(dots), 0.55, 0)
     return np.where(np.isfinite(dots)[..., None], mixed, image)
 

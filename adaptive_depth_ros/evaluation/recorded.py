@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from adaptive_depth_ros.errors import RecordingError
-from adaptive_depth_ros.evaluation.metrics import resize_truth
 from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import Message, stamp_ns
 from adaptive_depth_ros.recordings.bag import CLOUD, SCAN, Bag
@@ -35,6 +35,5 @@ class RecordedDepth:
         if stamp_ns(self._next[0]) > frame.stamp_ns + _SAME_STAMP_NS:
             return None
         camera = frame.camera.pinhole()
-        depth_m = resize_truth(decode_depth(self._next[0], sky=True), camera.width, camera.height)
-        unknown = np.full((1, 1), np.nan, np.float32)
-        return Depth(depth_m, camera, frame.rectified().image, RECORDED, False, np.nan, unknown)
+        depth_m = resize_nearest(decode_depth(self._next[0], sky=True), camera.width, camera.height)
+        return Depth(depth_m, camera, frame.rectified().image, RECORDED, False, np.nan)

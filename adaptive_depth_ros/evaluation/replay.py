@@ -7,8 +7,9 @@ import numpy as np
 
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.estimator import DepthEstimator
-from adaptive_depth_ros.evaluation.metrics import Scores, average, score
+from adaptive_depth_ros.evaluation.metrics import Scores, average, errors, scored_pixels
 from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.camera import Floats
 
 REFUSED = "(refused)"
 
@@ -20,12 +21,17 @@ def estimate(
     range_m = frame.range_m if estimator.settings.range_topic else None
     try:
         return estimator(
-            frame.image, frame.camera, stream=stream, range_m=range_m, hidden=frame.hidden
+            frame.image,
+            frame.camera,
+            stream=stream,
+            stamp_ns=frame.stamp_ns,
+            range_m=range_m,
+            hidden=frame.hidden,
         )
     except FrameError as error:
         faults[str(error)] += 1
         invalid = np.full(frame.image.shape[:2], np.nan, np.float32)
-        return Depth(invalid, frame.camera.pinhole(), frame.image, REFUSED, False, np.nan, invalid)
+        return Depth(invalid, frame.camera.pinhole(), frame.image, REFUSED, False, np.nan)
 
 
 def replay(
@@ -35,9 +41,13 @@ def replay(
     return ((frame, estimate(estimator, frame, faults, stream=stream)) for frame in frames)
 
 
+def _scores(depth: Depth, truth_m: Floats) -> Scores:
+    scored, predicted, true = scored_pixels(depth.metres, truth_m)
+    stated = depth.uncertainty[scored & np.isfinite(depth.uncertainty)]
+    return errors(predicted, true) | ({"stated_error": float(stated.mean())} if len(stated) else {})
+
+
 def judge(estimator: DepthEstimator, frames: Iterable[Frame]) -> Scores:
     """The mean errors over unordered frames; empty if none has metric truth in range."""
-    results = replay(
-        estimator, (frame for frame in frames if frame.metric), Counter(), stream=False
-    )
-    return average(score(d.metres, f.truth_m) for f, d in results if f.truth_m is not None)
+    results = replay(estimator, (f for f in frames if f.metric), Counter(), stream=False)
+    return average(_scores(d, f.truth_m) for f, d in results if f.truth_m is not None)

@@ -16,7 +16,7 @@ from adaptive_depth_ros.evaluation.evaluate import Findings
 from adaptive_depth_ros.evaluation.previews import colour_error, colour_still
 from adaptive_depth_ros.evaluation.scoring import BANDS
 from adaptive_depth_ros.evaluation.tally import EVENTS, Example, Tally
-from adaptive_depth_ros.networks.dinov2.inputs import shrink
+from adaptive_depth_ros.geometry.pictures import shrink
 
 ROWS = {
     "abs_rel": ("AbsRel", "{:.4f}"),

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import CalibrationError
 from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT, Camera
+from adaptive_depth_ros.settings import CameraSettings
 
 
 def calibrated_camera(
@@ -67,6 +69,14 @@ class LensSource:
     hfov_deg: float = 0.0
     rectified: bool = False
     frame_id: str = ""
+
+    @classmethod
+    def of(cls, settings: CameraSettings, topic: str = "") -> "LensSource":
+        """The source of intrinsics for the images on `topic`."""
+        words = topic.replace("/", "_").split("_")
+        named = bool({"rect", "rectified", "undistorted"} & set(words))
+        rectified = settings.images == "rectified" or (settings.images == "auto" and named)
+        return cls(as_path(settings.calibration), settings.hfov, rectified, settings.frame_id)
 
     @cached_property
     def from_file(self) -> Camera | None:

@@ -14,6 +14,7 @@ from adaptive_depth_ros.errors import CalibrationError
 
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
+Hidden = NDArray[np.bool_]
 
 INTRINSICS_HINT = (
     "give a camera_calibration YAML file (--calibration FILE, or calibration:=FILE) "
@@ -92,6 +93,18 @@ class Camera:
         """The camera of the rectified image."""
         return Camera(self.width, self.height, self.fx, self.fy, self.cx, self.cy)
 
+    def rectify(self, picture: NDArray, interpolation: int = cv2.INTER_LINEAR) -> NDArray:
+        """The picture as `pinhole()` would have seen it."""
+        if not self.distorted:
+            return picture
+        x, y, _ = _rectification(self)
+        return cv2.remap(picture, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+    @property
+    def unseen(self) -> Hidden | None:
+        """Where a rectified picture shows nothing that the lens saw; None for a pinhole."""
+        return _rectification(self)[2] if self.distorted else None
+
     def resized(self, width: int, height: int) -> Camera:
         """The same view at another size."""
         if (width, height) == (self.width, self.height):
@@ -137,24 +150,9 @@ class Camera:
         return depth_m
 
 
-@dataclass(frozen=True)
-class Rectifier:
-    """Takes a distorted camera's images to those of `camera.pinhole()`."""
-
-    source_x: Floats
-    source_y: Floats
-    unseen: NDArray[np.bool_]
-
-    def __call__(self, image: NDArray, interpolation: int = cv2.INTER_LINEAR) -> NDArray:
-        """Rectify an image."""
-        return cv2.remap(
-            image, self.source_x, self.source_y, interpolation, borderMode=cv2.BORDER_REPLICATE
-        )
-
-
 @lru_cache(maxsize=8)
-def rectifier(camera: Camera) -> Rectifier:
-    """The lookup tables that undo `camera`'s distortion."""
+def _rectification(camera: Camera) -> tuple[Floats, Floats, Hidden]:
+    """The x and y that each rectified pixel comes from, and where that is outside the picture."""
     fisheye = camera.distortion_model in FISHEYE_MODELS
     build = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
     coefficients = np.array(camera.distortion) if any(camera.distortion) else np.zeros(4)
@@ -162,4 +160,4 @@ def rectifier(camera: Camera) -> Rectifier:
     maps = build(camera.matrix, coefficients, np.eye(3), camera.matrix, size, cv2.CV_32FC1)
     x, y = (np.asarray(table, np.float32) for table in maps)
     unseen = (x < -0.5) | (x > camera.width - 0.5) | (y < -0.5) | (y > camera.height - 0.5)
-    return Rectifier(x, y, unseen)
+    return x, y, unseen

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import DecodeError, SettingsError
-from adaptive_depth_ros.geometry.camera import Camera, Floats, rectifier
-from adaptive_depth_ros.geometry.pictures import decode_picture, to_8_bits, to_rgb
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden
+from adaptive_depth_ros.geometry.pictures import decode_picture, resize_nearest, to_8_bits, to_rgb
 
-Hidden = NDArray[np.bool_]
 _POLYGONS = re.compile(r"[-+\d.,;\s()\[\]]+")
 _SUBPIXEL_BITS = 4
 
@@ -64,7 +63,7 @@ class Mask:
                     f"the mask {self._text} is {width}x{height} but the image is "
                     f"{size[0]}x{size[1]}, another shape"
                 )
-            drawn[:] = cv2.resize(self._picture, size, interpolation=cv2.INTER_NEAREST_EXACT)
+            drawn[:] = resize_nearest(self._picture, *size)
         for corners in self._polygons:
             pixels = corners * size - 0.5 if corners.max() <= 1 else corners
             fixed = np.rint(pixels * 2**_SUBPIXEL_BITS).astype(np.int32)
@@ -74,12 +73,9 @@ class Mask:
             raise SettingsError(
                 f"the mask {self._text} hides {amount} of a {size[0]}x{size[1]} image"
             )
-        return (rectifier(camera)(drawn, cv2.INTER_NEAREST) if camera.distorted else drawn) > 0
+        return camera.rectify(drawn, cv2.INTER_NEAREST) > 0
 
 
-def without(values: Floats, hidden: Hidden) -> Floats:
-    """A map over the same view, at any size, with NaN where it is hidden."""
-    fitted = cv2.resize(
-        hidden.astype(np.uint8), values.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
-    )
-    return np.where(fitted > 0, np.float32(np.nan), values)
+def read_mask(text: str) -> Mask | None:
+    """The mask that a setting gives, if it gives one."""
+    return Mask(text) if text else None

@@ -1,22 +1,24 @@
 """What stands on the floor, as the ranges that a laser scanner would give."""
 
 import math
-from collections import deque
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from adaptive_depth_ros.anchors.floor import Ground, fit_ground
 from adaptive_depth_ros.geometry.camera import Camera, Floats
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 
 _COLUMNS = 160
 _CLEARANCE_M, _CLEARANCE_SLOPE = 0.04, 0.02
 """How far the floor may seem to rise: at the camera, and more for each metre away."""
 _LEAST_POINTS = 3
-_MOST_HEIGHT_CHANGE = 0.3
-"""In log metres. The camera is fixed to the robot, so a plane that is further off is no floor."""
-_FLOORS_KEPT = 100
+
+
+class Ground(NamedTuple):
+    """The plane of the points p with `down` . p = `height_m`."""
+
+    down: Floats
+    height_m: float
 
 
 class Scan(NamedTuple):
@@ -37,7 +39,7 @@ def scan_of(
     """
     size = (_COLUMNS, max(round(_COLUMNS * camera.height / camera.width), 2))
     small = camera.resized(*size)
-    small_m = np.asarray(cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    small_m = resize_nearest(depth_m, *size)
     points_m = small.unproject(small_m.clip(max=2 * reach_m))[~np.isnan(small_m)]
     down = ground.down if ground else np.array([0, 1, 0], np.float32)
     # Each point slides along the vertical into the beams' plane, so a tilted camera's marks
@@ -58,19 +60,3 @@ def scan_of(
     ranges_m, seen = np.full(count, np.nan, np.float32), counts >= _LEAST_POINTS
     ranges_m[seen] = distances_m[order][(counts.cumsum() - counts)[seen] + _LEAST_POINTS - 1]
     return Scan(first, step, ranges_m)
-
-
-class FloorFinder:
-    """One camera's floor. When it is out of view, or a table fills the view, the last one holds."""
-
-    def __init__(self) -> None:
-        self._heights_m: deque[float] = deque(maxlen=_FLOORS_KEPT)
-        self._last: Ground | None = None
-
-    def __call__(self, depth_m: Floats, camera: Camera) -> Ground | None:
-        """None until a floor has been seen."""
-        if ground := fit_ground(depth_m, camera):
-            self._heights_m.append(ground.height_m)
-            if abs(math.log(ground.height_m / np.median(self._heights_m))) < _MOST_HEIGHT_CHANGE:
-                self._last = ground
-        return self._last

@@ -1,6 +1,7 @@
-"""JPEG and PNG bytes to arrays, and checks that any picture must pass."""
+"""Pictures as arrays: decode, resize and compare them."""
 
 import io
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from adaptive_depth_ros.errors import DecodeError
-from adaptive_depth_ros.geometry.camera import Floats, Pixels
+from adaptive_depth_ros.geometry.camera import Floats, Hidden, Pixels
 
 MAX_PIXELS = 64_000_000
 """About twice an 8K frame."""
@@ -33,9 +34,9 @@ def is_blank(image: Pixels) -> bool:
     return bool(cv2.meanStdDev(thumbnail(image))[1].max() < _LEAST_CONTRAST)
 
 
-def is_unchanged(glance: Floats, earlier: Floats | None) -> bool:
+def is_unchanged(small: Floats, earlier: Floats | None) -> bool:
     """Whether no part of two thumbnails differs by more than noise."""
-    return earlier is not None and bool(abs(glance - earlier).max() < _MOST_NOISE)
+    return earlier is not None and bool(abs(small - earlier).max() < _MOST_NOISE)
 
 
 def decode_picture(data: bytes | NDArray[np.uint8], flags: int = cv2.IMREAD_UNCHANGED) -> NDArray:
@@ -64,3 +65,34 @@ def to_rgb(picture: NDArray) -> Pixels:
     """A grey, BGR or BGRA picture as 8-bit RGB."""
     code = cv2.COLOR_GRAY2RGB if picture.ndim == 2 else cv2.COLOR_BGR2RGB
     return np.asarray(cv2.cvtColor(to_8_bits(picture), code), np.uint8)
+
+
+def resize_method(before: Sequence[int], after: Sequence[int]) -> int:
+    """OpenCV's interpolation for taking an image from one size to another."""
+    larger = after[0] > before[0] or after[1] > before[1]
+    return cv2.INTER_LINEAR if larger else cv2.INTER_AREA
+
+
+def shrink(image: NDArray, width: int, height: int) -> NDArray:
+    """Resize by area, so that the same scene looks the same from any sensor resolution."""
+    # OpenCV halves many times faster than it applies any other ratio.
+    while all(n % 2 == 0 and n >= 3 * m for n, m in zip(image.shape, (height, width))):  # noqa: B905
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    method = resize_method(image.shape[1::-1], (width, height))
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+def resize_nearest(values: NDArray, width: int, height: int) -> NDArray:
+    """The nearest value for each pixel of another size. Nothing is interpolated."""
+    if values.shape[:2] == (height, width):
+        return values
+    if values.dtype == bool:
+        return resize_nearest(values.view(np.uint8), width, height).view(bool)
+    return cv2.resize(values, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def hide(values: Floats, hidden: Hidden | None) -> Floats:
+    """Write NaN into a map where a mask over the same view, of any size, is true."""
+    if hidden is not None:
+        values[resize_nearest(hidden, *values.shape[::-1])] = np.nan
+    return values

@@ -3,30 +3,28 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from adaptive_depth_ros.dssp.losses import fit_scale_and_shift, frame_means, overall_loss
 from adaptive_depth_ros.errors import RefusedError
 from adaptive_depth_ros.learning.appearance import vary_appearance
-from adaptive_depth_ros.learning.domain_fit import LearnRecipe, depth_loss, prompt_loss
+from adaptive_depth_ros.learning.domain_fit import LearnRecipe, depth_loss
 from adaptive_depth_ros.learning.loop import Group, Optimisation
-from adaptive_depth_ros.learning.losses import frame_means
 from adaptive_depth_ros.learning.views import Batch, Source, Views
 from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH
 from adaptive_depth_ros.networks.dinov2.inputs import patch_grid
-from adaptive_depth_ros.networks.dinov2.model import BackboneWeights
 from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX
-from adaptive_depth_ros.networks.hub import Backbone
+from adaptive_depth_ros.networks.hub import Backbone, BackboneWeights
 from adaptive_depth_ros.progress import Progress, Report
 
 _PROMPT_LENGTH = 16
 _STEPS_FACTOR = 3
 """With no decoder to train, the prompts get more steps than the preset gives them."""
 _ADAPTER_BATCHES = 4
-_LEAST_SLOPE = 0.05
 
 
 def _truth(batch: Batch) -> tuple[Tensor, Tensor]:
@@ -59,37 +57,36 @@ def fit_backbone_domain(
         return functional.interpolate(log_depth, batch.log_depth.shape[2:], mode="bilinear")
 
     samples = list(views.load(range(steps, steps + _ADAPTER_BATCHES), backbone.device))
-    tokens, length = backbone.tokens(seen(samples[0])), recipe.prompt_length or _PROMPT_LENGTH
+    tokens, length = backbone.block_inputs(seen(samples[0])), recipe.prompt_length or _PROMPT_LENGTH
     weights = BackboneWeights(len(tokens), length, tokens.shape[2]).to(backbone.device)
     prompts = weights.prompts
+    prompts.start_from(tokens)
     with torch.no_grad():
-        for prompt in (prompts.shared, prompts.specific):
-            prompt.copy_(tokens[:, torch.randint(tokens.shape[1], (length,))])
         if last_shared is not None and last_shared.shape == prompts.shared.shape:
             prompts.shared.copy_(last_shared)
         _start_adapter(weights, [(relative(batch), batch) for batch in samples])
     previous = prompts.shared.detach().clone()
     groups = [Group(prompts, plan.prompt_rate), Group(weights.adapter, plan.adapter_rate)]
     optimisation = Optimisation(groups, steps, plan.weight_decay, muon=False)
-    for batch in views.load(range(steps), backbone.device):
+
+    def loss(batch: Batch) -> Tensor:
         truth, known = _truth(batch)
         gap = weights.adapter(relative(batch, plan.appearance)) - truth
         gap = gap - frame_means(gap.detach(), known) * ~batch.metric
-        loss = depth_loss(gap, known, recipe) + prompt_loss(prompts, previous, recipe)
-        report(
-            Progress("training", optimisation.step + 1, steps, float(optimisation.descend(loss)))
-        )
+        depth = depth_loss(gap, known, recipe)
+        return overall_loss(depth, prompts, previous, recipe.beta, recipe.gamma)
+
+    for batch in views.load(range(steps), backbone.device):
+        value = float(optimisation.descend(partial(loss, batch)))
+        report(Progress("training", optimisation.step, steps, value))
     return weights
 
 
 def _start_adapter(weights: BackboneWeights, samples: list[tuple[Tensor, Batch]]) -> None:
-    """The least-squares fit of Eq. 12."""
     pairs = []
     for predicted, batch in samples:
         truth, known = _truth(batch)
         pairs.append(torch.stack([predicted, truth])[:, known & batch.metric])
-    predicted_values, true_values = torch.cat(pairs, 1).cpu().numpy()
-    if not len(true_values) or not np.ptp(predicted_values) > 0:
+    if not (fit := fit_scale_and_shift(*torch.cat(pairs, 1).cpu().numpy())):
         raise RefusedError("the backbone gives no depth that could be fitted to metric truth")
-    scale = max(float(np.polyfit(predicted_values, true_values, 1)[0]), _LEAST_SLOPE)
-    weights.adapter.start_as(scale, float(np.mean(true_values - scale * predicted_values)))
+    weights.adapter.start_as(*fit)

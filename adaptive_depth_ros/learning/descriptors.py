@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.learning.validation import network_inputs
 from adaptive_depth_ros.networks.devices import mixed_precision
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
-from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS
+from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, network_inputs
 from adaptive_depth_ros.networks.dinov2.model import describe
 
 

@@ -8,22 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adaptive_depth_ros.learning.losses import (
-    relative_loss,
-    scale_invariant_loss,
-    side_losses,
-    target,
-)
+from adaptive_depth_ros.dssp.losses import fit_scale_and_shift, overall_loss, scale_invariant_loss
+from adaptive_depth_ros.learning.losses import relative_loss, side_losses, target
 from adaptive_depth_ros.learning.stages import Plan, Training
 from adaptive_depth_ros.learning.validation import HELD_SHARE
 from adaptive_depth_ros.learning.views import Batch, Source, Variety, Views
 from adaptive_depth_ros.networks.devices import mixed_precision
-from adaptive_depth_ros.networks.dinov2.model import Network, Prediction
-from adaptive_depth_ros.networks.prompts import Prompts, alignment_loss, orthogonality_loss
+from adaptive_depth_ros.networks.dinov2.model import Decoded, PromptedModel
 from adaptive_depth_ros.progress import Progress, Report
 
-ALPHA = 10.0
-"""The factor of Eq. 17."""
 _ADAPTER_VIEWS = 12
 _CLEAR_GAIN = 0.85
 _PAPER_EPOCHS = 10
@@ -114,18 +107,16 @@ PRESETS = {
 
 
 @torch.no_grad()
-def start_adapter(network: Network, batch: Batch) -> None:
+def start_adapter(network: PromptedModel, batch: Batch) -> None:
     """Start the adapter at the least-squares fit of Eq. 12, if that is clearly better."""
     with mixed_precision(network.encoder.device):
         maps = network(batch.image / 255, batch.rays).maps
     known = batch.log_depth.isfinite() & batch.metric
     predicted, true = maps[:, :1][known].cpu().numpy(), batch.log_depth[known].cpu().numpy()
-    if len(true) > 1:
-        scale, shift = np.polyfit(predicted, true, 1)
-        if np.mean(abs(scale * predicted + shift - true)) < _CLEAR_GAIN * np.mean(
-            abs(predicted - true)
-        ):
-            network.weights.adapter.start_as(float(scale), float(shift))
+    if fit := fit_scale_and_shift(predicted, true):
+        fitted = fit[0] * predicted + fit[1]
+        if np.mean(abs(fitted - true)) < _CLEAR_GAIN * np.mean(abs(predicted - true)):
+            network.weights.adapter.start_as(*fit)
 
 
 def depth_loss(gap: Tensor, known: Tensor, recipe: LearnRecipe) -> Tensor:
@@ -134,13 +125,7 @@ def depth_loss(gap: Tensor, known: Tensor, recipe: LearnRecipe) -> Tensor:
     return spread + recipe.relative_weight * relative_loss(gap, known)
 
 
-def prompt_loss(prompts: Prompts, previous: Tensor, recipe: LearnRecipe) -> Tensor:
-    """The other two terms of Eq. 18, over alpha."""
-    orthogonality = recipe.beta * orthogonality_loss(prompts.shared, prompts.specific)
-    return (orthogonality + recipe.gamma * alignment_loss(prompts.shared, previous)) / ALPHA
-
-
-def supervised_loss(prediction: Prediction, batch: Batch, recipe: LearnRecipe) -> Tensor:
+def supervised_loss(prediction: Decoded, batch: Batch, recipe: LearnRecipe) -> Tensor:
     """`depth_loss`, with the terms that keep the decoder's other outputs trained."""
     truth, known = target(prediction, batch)
     total = depth_loss(prediction.maps[:, :1] - truth, known, recipe)
@@ -148,17 +133,17 @@ def supervised_loss(prediction: Prediction, batch: Batch, recipe: LearnRecipe) -
 
 
 def fit_domain(
-    network: Network, sources: Sequence[Source], recipe: LearnRecipe, report: Report
+    network: PromptedModel, sources: Sequence[Source], recipe: LearnRecipe, report: Report
 ) -> None:
     """Train `network.weights` in place."""
     prompts, plan = network.weights.prompts, recipe.plan_for(sources)
     previous = prompts.shared.detach().clone()
 
-    def loss(prediction: Prediction, batch: Batch) -> Tensor:
+    def loss(prediction: Decoded, batch: Batch) -> Tensor:
         total = supervised_loss(prediction, batch, recipe)
         if training.optimisation.step < plan.cached_steps:
             return total
-        return total + prompt_loss(prompts, previous, recipe)
+        return overall_loss(total, prompts, previous, recipe.beta, recipe.gamma)
 
     if plan.adapter_rate and not recipe.literal:
         sample = Views(sources, _ADAPTER_VIEWS, recipe.variety, recipe.seed + 1)[0]

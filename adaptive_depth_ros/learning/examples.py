@@ -9,8 +9,7 @@ import numpy as np
 
 from adaptive_depth_ros.errors import RecordingError
 from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.geometry.pictures import is_blank, thumbnail
-from adaptive_depth_ros.networks.dinov2.inputs import shrink
+from adaptive_depth_ros.geometry.pictures import is_blank, shrink, thumbnail
 from adaptive_depth_ros.progress import Progress, Report
 from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
@@ -60,18 +59,18 @@ def read_examples(
             if frame.truth_m is None:
                 continue
             small = _reduced(frame)
-            glance = thumbnail(small.image)
+            seen = thumbnail(small.image)
             if np.isfinite(frame.truth_m).sum() < _FEWEST_TRUE_POINTS:
                 faults[
                     "almost no truth falls inside the image; check it with `adaptive-depth inspect`"
                 ] += 1
             elif is_blank(small.image):
                 faults["the picture is blank"] += 1
-            elif last is not None and abs(glance - last).mean() < _SAME_PICTURE:
+            elif last is not None and abs(seen - last).mean() < _SAME_PICTURE:
                 faults["skipped as nearly identical to the frame before"] += 1
             else:
                 kept.append(small)
-                last = glance
+                last = seen
     if not kept:
         reason = faults.most_common(1)[0][0] if faults else "it lists no depth in the chosen range"
         raise RecordingError(f"no frame of {path} has true depth: {reason}")

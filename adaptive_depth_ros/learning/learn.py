@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import check_name
-from adaptive_depth_ros.dssp.selection import fit_handicap
+from adaptive_depth_ros.dssp.selection import fit_distance_factor
 from adaptive_depth_ros.errors import RecordingError, RefusedError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import Scores
@@ -22,13 +23,12 @@ from adaptive_depth_ros.learning.backbone_fit import fit_backbone_domain
 from adaptive_depth_ros.learning.descriptors import describe_frames
 from adaptive_depth_ros.learning.domain_fit import PRESETS, LearnRecipe, fit_domain
 from adaptive_depth_ros.learning.training_set import Request, label, read_split
-from adaptive_depth_ros.learning.uncertainty import calibrate_error
-from adaptive_depth_ros.learning.validation import network_inputs
+from adaptive_depth_ros.learning.validation import calibrated
 from adaptive_depth_ros.learning.views import Source
-from adaptive_depth_ros.networks.backbone_runtime import BackboneRuntime
-from adaptive_depth_ros.networks.devices import open_encoder
-from adaptive_depth_ros.networks.dinov2.encoder import Encoder
-from adaptive_depth_ros.networks.dinov2.model import DomainWeights, Network
+from adaptive_depth_ros.networks.dinov2.encoder import PROMPTED_BLOCKS, WIDTH
+from adaptive_depth_ros.networks.dinov2.inputs import network_inputs
+from adaptive_depth_ros.networks.dinov2.model import DomainWeights, PromptedModel
+from adaptive_depth_ros.networks.hub import HubNetwork
 from adaptive_depth_ros.networks.prompts import Prompts
 from adaptive_depth_ros.progress import Progress, Report
 
@@ -70,25 +70,33 @@ def _last_shared_prompt(catalogue: Catalogue, length: int = 0) -> torch.Tensor |
 
 
 def _fit(
-    catalogue: Catalogue,
-    encoder: Encoder,
-    data: tuple[list[Source], list[Frame]],
-    recipe: LearnRecipe,
-    report: Report,
-) -> DomainWeights:
+    estimator: DepthEstimator, sources: list[Source], recipe: LearnRecipe, report: Report
+) -> nn.Module:
     """Start as the base model, with the shared prompt carried on, and train."""
-    (sources, held), weights = data, catalogue.base.weights().to(encoder.device)
+    catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
+    torch.manual_seed(recipe.seed)
+    if isinstance(network := estimator.network, HubNetwork):
+        shared = _last_shared_prompt(catalogue)
+        return fit_backbone_domain(network.backbone, sources, recipe, shared, report)
+    weights = DomainWeights.of(catalogue.base).to(encoder.device)
     if recipe.prompt_length:
         image, _ = network_inputs(next(iter(sources[0])), "balanced", encoder.device)
-        weights.prompts = Prompts(recipe.prompt_length).to(encoder.device)
-        weights.prompts.start_from(encoder, image)
+        weights.prompts = Prompts(PROMPTED_BLOCKS, recipe.prompt_length, WIDTH).to(encoder.device)
+        weights.prompts.start_from(encoder.block_inputs(image))
     if (shared := _last_shared_prompt(catalogue, weights.prompts.shared.shape[1])) is not None:
         weights.prompts.shared.data.copy_(shared)
-    network = Network(encoder, weights)
-    fit_domain(network, sources, recipe, report)
-    report(Progress("judging", 0, 1))
-    calibrate_error(network, held)
+    fit_domain(PromptedModel(encoder, weights), sources, recipe, report)
     return weights
+
+
+def _routing(estimator: DepthEstimator, request: Request, frames: list[Frame]) -> dict[str, Tensor]:
+    """What will select the domain. It is refused here if it cannot be told from another."""
+    catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
+    descriptors = describe_frames(encoder, Source.whole(frames).thinned(_MOST_DESCRIPTORS))
+    rivals = [domain for name, domain in catalogue.domains.items() if name != request.name]
+    strict = not request.settings.force
+    factor = fit_distance_factor(catalogue.base, rivals, descriptors.numpy(), strict=strict)
+    return {"descriptors": descriptors, "handicap": torch.tensor([factor])}
 
 
 def _about(request: Request, base: Domain, frames: list[Frame]) -> dict[str, Any]:
@@ -130,36 +138,15 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
         for frames, path in zip(recordings, request.inputs, strict=True)
     ]
     before = _judge(estimator, held)
-    encoder = open_encoder(request.model)
     frames = [frame for recording in recordings for frame in recording]
-    descriptors = describe_frames(encoder, Source.whole(frames).thinned(_MOST_DESCRIPTORS))
-    rivals = [domain for name, domain in catalogue.domains.items() if name != request.name]
-    routing = {
-        "descriptors": descriptors,
-        "handicap": torch.tensor(
-            [
-                fit_handicap(
-                    catalogue.base, rivals, descriptors.numpy(), strict=not request.settings.force
-                )
-            ]
-        ),
-    }
+    routing = _routing(estimator, request, frames)
     report(Progress("checking", 1, 1))
 
-    torch.manual_seed(recipe.seed)
-    sources, runtime = [Source.whole(one) for one in recordings if one], estimator.prompted.runtime
-    weights = (
-        fit_backbone_domain(
-            runtime.backbone, sources, recipe, _last_shared_prompt(catalogue), report
-        )
-        if isinstance(runtime, BackboneRuntime)
-        else _fit(catalogue, encoder, (sources, held), recipe, report)
-    )
-    about = _about(request, catalogue.base, frames + held)
-    domain = Domain.from_weights(
-        request.name, weights, routing, about, catalogue.base.encoder_sha256
-    )
-    estimator.prompted.try_out(domain)
+    weights = _fit(estimator, [Source.whole(one) for one in recordings if one], recipe, report)
+    report(Progress("judging", 0, 1))
+    about, sha256 = _about(request, catalogue.base, frames + held), catalogue.base.encoder_sha256
+    domain = Domain.from_weights(request.name, weights, routing, about=about, encoder_sha256=sha256)
+    estimator.try_out(domain)
     after = _judge(estimator, held)
     if not (after["abs_rel"] < before["abs_rel"] or request.settings.force):
         raise RefusedError(
@@ -168,6 +155,6 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
             "the bank is unchanged"
         )
     domain.about.update(abs_rel=after["abs_rel"], validation={"before": before, "after": after})
-    path = catalogue.bank.add(domain)
+    path = catalogue.bank.add(calibrated(domain, after))
     report(Progress("judging", 1, 1))
     return Outcome(path, before, after, faults)

@@ -1,32 +1,40 @@
 """The optimisation loop: AdamW, or Muon with it, on a one-cycle schedule; resumable."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import safetensors.torch
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim.lr_scheduler import LambdaLR
 
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.learning.muon import Muon, suits_muon
+from adaptive_depth_ros.networks.tensor_files import reading, serialise
 
 _WARM_UP_SHARE = 0.08
 
 
 def one_cycle(step: int, steps: int) -> float:
     """The share of the peak learning rate: a short rise, then a cosine to zero."""
-    position = (step + 0.5) / steps
+    position = max(step + 0.5, 0) / max(steps, 1)
     return min(position / _WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * position)) / 2
 
 
-def _average(gradients: list[Tensor]) -> None:
-    flat = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
-    distributed.all_reduce(flat)
-    for gradient, mean in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
-        gradient.copy_(mean.view_as(gradient))
+class _Loss(nn.Module):
+    """Any loss of some modules as one forward pass, which is what DistributedDataParallel wraps."""
+
+    def __init__(self, modules: Iterable[nn.Module]) -> None:
+        super().__init__()
+        self.parts = nn.ModuleList(modules)
+
+    def forward(self, loss: Callable[[], Tensor]) -> Tensor:
+        return loss()
 
 
 class Group(NamedTuple):
@@ -49,79 +57,78 @@ class Optimisation:
             return [
                 {
                     "params": [p for p in module.parameters() if rate and wanted(p)],
-                    "peak": rate,
-                    "first": first_step,
+                    "lr": rate,
                     "weight_decay": decay,
                 }
-                for module, rate, first_step in groups
+                for module, rate, _ in groups
             ]
 
         # Linear and convolution weights decay; biases, norms and 3-axis prompts do not.
         hidden = chosen(lambda p: muon and suits_muon(p), weight_decay)
         other = chosen(lambda p: p.ndim % 2 == 0 and not (muon and suits_muon(p)), weight_decay)
         rest = chosen(lambda p: p.ndim % 2 == 1, 0)
-        self._optimisers = (
-            Muon(hidden),
-            torch.optim.AdamW(other + rest, betas=(0.9, 0.98), fused=True),
-        )
-        self._owners = {
-            p: o for o in self._optimisers for group in o.param_groups for p in group["params"]
-        }
-        for module, rate, _ in groups:
-            module.requires_grad_(rate > 0)
+        adamw = torch.optim.AdamW(other + rest, betas=(0.9, 0.98), fused=True)
+        cycles: list[Callable[[int], float]] = [
+            partial(self._rate_share, group.first_step) for group in groups
+        ]
+        self._schedulers = (LambdaLR(Muon(hidden), cycles), LambdaLR(adamw, 2 * cycles))
+        optimisers = [scheduler.optimizer for scheduler in self._schedulers]
+        self._owners = {p: o for o in optimisers for g in o.param_groups for p in g["params"]}
+        for optimiser in optimisers:
+            # With no gradients this changes nothing, but a scheduler may not step before it.
+            optimiser.step()
+        modules = [module.requires_grad_(rate > 0) for module, rate, _ in groups]
+        self._loss: nn.Module = _Loss(modules)
+        self._unshared: Callable[[], Any] = nullcontext
+        if distributed.is_initialized():
+            self._loss = parallel = DistributedDataParallel(self._loss, find_unused_parameters=True)
+            self._unshared = parallel.no_sync
 
-    def accumulate(self, loss: Tensor) -> None:
+    def _rate_share(self, first_step: int, _updates: int) -> float:
+        return one_cycle(self.step - first_step, self.steps - first_step)
+
+    def accumulate(self, loss: Callable[[], Tensor]) -> None:
         """Count a step whose gradient joins the next update."""
-        loss.backward()
+        with self._unshared():
+            self._loss(loss).backward()
         self.step += 1
 
-    def descend(self, loss: Tensor) -> Tensor:
+    def descend(self, loss: Callable[[], Tensor]) -> Tensor:
         """Count a step, update the parameters, and return the loss."""
-        self.accumulate(loss)
-        if distributed.is_initialized():
-            _average([p.grad for p in self._owners if p.grad is not None])
+        (value := self._loss(loss)).backward()
         nn.utils.clip_grad_norm_(self._owners, 1.0, foreach=True)
-        for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                since, length = self.step - 1 - group["first"], self.steps - group["first"]
-                group["lr"] = group["peak"] * one_cycle(since, length) if since >= 0 else 0.0
-            optimiser.step()
-            optimiser.zero_grad()
-        return loss.detach()
+        for scheduler in self._schedulers:
+            scheduler.step()
+            scheduler.optimizer.step()
+            scheduler.optimizer.zero_grad()
+        self.step += 1
+        return value.detach()
 
     def save(self, path: Path, job: str) -> None:
         """Write the parameters and the optimiser's state. `job` says what they belong to."""
         tensors = {
-            f"{index}.{name}": value.detach().contiguous()
+            f"{index}.{name}": value
             for index, (parameter, optimiser) in enumerate(self._owners.items())
             for name, value in {"value": parameter, **optimiser.state[parameter]}.items()
         }
-        metadata = {"format_version": "1", "job": job, "step": str(self.step)}
-        write_atomically(path, safetensors.torch.save(tensors, metadata))
+        write_atomically(path, serialise(tensors, job=job, step=str(self.step)))
 
     def resume(self, path: Path, job: str) -> None:
         """Carry on from `save`."""
-        try:
-            with safetensors.safe_open(path, "pt") as file:
-                metadata = file.metadata() or {}
-            tensors = safetensors.torch.load(path.read_bytes())
-        except safetensors.SafetensorError as error:
-            raise ModelError(f"checkpoint {path} is damaged ({error}); delete it") from error
-        if metadata.get("job") != job:
-            raise ModelError(
-                f"checkpoint {path} belongs to other data or settings ({metadata.get('job')}); "
-                "repeat those, or delete it to start again"
-            )
-        parameters = list(self._owners)
-        for key, value in tensors.items():
-            index, name = key.split(".")
-            parameter = parameters[int(index)]
-            if name == "value":
-                parameter.data.copy_(value)
-            else:
-                # Fused optimisers need their state in the parameter's own memory layout.
-                state = torch.empty_like(
-                    parameter if value.ndim else value, device=parameter.device
+        with reading(path, "delete it") as (tensors, metadata):
+            if metadata["job"] != job:
+                raise ModelError(
+                    f"it belongs to other data or settings ({metadata['job']}); "
+                    "repeat those, or delete it to start again"
                 )
-                self._owners[parameter].state[parameter][name] = state.copy_(value)
-        self.step = int(metadata["step"])
+            parameters, self.step = list(self._owners), int(metadata["step"])
+            for key, value in tensors.items():
+                index, name = key.split(".")
+                parameter = parameters[int(index)]
+                if name == "value":
+                    parameter.data.copy_(value)
+                else:
+                    # Fused optimisers need their state in the parameter's own memory layout.
+                    like = parameter if value.ndim else value
+                    state = torch.empty_like(like, device=parameter.device).copy_(value)
+                    self._owners[parameter].state[parameter][name] = state

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from adaptive_depth_ros.dssp.losses import frame_means
 from adaptive_depth_ros.learning.views import Batch
 from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH, UPSAMPLING
-from adaptive_depth_ros.networks.dinov2.model import Prediction
+from adaptive_depth_ros.networks.dinov2.model import Decoded
 from adaptive_depth_ros.networks.heads import ordinal_loss
 
 _SKY_AT_LEAST = math.log(150.0)
@@ -23,13 +24,7 @@ class PatchTruth(NamedTuple):
     at_least: Tensor
 
 
-def frame_means(values: Tensor, known: Tensor) -> Tensor:
-    """Each frame's mean over its known pixels, (B, 1, 1, 1); 0 if it has none."""
-    total = (values * known).sum((1, 2, 3), keepdim=True)
-    return total / known.sum((1, 2, 3), keepdim=True).clamp(min=1)
-
-
-def target(prediction: Prediction, batch: Batch) -> tuple[Tensor, Tensor]:
+def target(prediction: Decoded, batch: Batch) -> tuple[Tensor, Tensor]:
     """The truth and where it is known. Truth of unknown scale takes the prediction's."""
     known, truth = batch.log_depth.isfinite(), batch.log_depth.nan_to_num(0, 0, 0)
     offset = frame_means(prediction.maps[:, :1].detach() - truth, known)
@@ -63,7 +58,7 @@ def patch_loss(coarse: Tensor, truth: PatchTruth, metric: Tensor) -> Tensor:
     return _absolute_and_relative(coarse - truth.log_depth, truth.known, metric) + 0.2 * too_near
 
 
-def head_losses(prediction: Prediction, batch: Batch, truth: Tensor, known: Tensor) -> Tensor:
+def head_losses(prediction: Decoded, batch: Batch, truth: Tensor, known: Tensor) -> Tensor:
     """TTA Eq. 1-2: regression at two coarser scales, and the ordinal term."""
     heads = prediction.heads
     cells, cells_known = _pooled(truth, known, UPSAMPLING)
@@ -73,12 +68,6 @@ def head_losses(prediction: Prediction, batch: Batch, truth: Tensor, known: Tens
     return frame_means(fine, cells_known).mean() + 0.1 * patch_loss(
         heads.coarse, patch_truth(batch), batch.metric
     )
-
-
-def scale_invariant_loss(gap: Tensor, known: Tensor, variance_focus: float) -> Tensor:
-    """DSSP Eq. 17 without its factor alpha; `variance_focus` is its lambda."""
-    spread = frame_means(gap.square(), known) - variance_focus * frame_means(gap, known).square()
-    return (spread.clamp(min=0) + 1e-8).sqrt().mean()
 
 
 def relative_loss(gap: Tensor, known: Tensor) -> Tensor:
@@ -97,7 +86,7 @@ def edge_loss(gap: Tensor, known: Tensor) -> Tensor:
     return total
 
 
-def sky_loss(prediction: Prediction, batch: Batch) -> Tensor:
+def sky_loss(prediction: Decoded, batch: Batch) -> Tensor:
     """Sky is labelled as such and lies far away. Calling an obstacle sky costs more."""
     log_depth, logit = prediction.maps[:, :1], prediction.maps[:, 1:2]
     sky = batch.sky.nan_to_num()
@@ -106,14 +95,14 @@ def sky_loss(prediction: Prediction, batch: Batch) -> Tensor:
     return frame_means(0.3 * wrong + 0.2 * too_near, batch.sky.isfinite()).mean()
 
 
-def error_loss(prediction: Prediction, truth: Tensor, known: Tensor) -> Tensor:
+def error_loss(prediction: Decoded, truth: Tensor, known: Tensor) -> Tensor:
     """The Laplace likelihood, least where the stated error is the mean relative error."""
     log_error = prediction.maps[:, 2:].clamp(-6, 2)
     observed = torch.expm1((prediction.maps[:, :1].detach() - truth).clamp(max=1.5)).abs()
     return frame_means(observed * torch.exp(-log_error) + log_error, known).mean()
 
 
-def side_losses(prediction: Prediction, batch: Batch, truth: Tensor, known: Tensor) -> Tensor:
+def side_losses(prediction: Decoded, batch: Batch, truth: Tensor, known: Tensor) -> Tensor:
     """Everything but the main depth term: whatever trains a decoder trains all of its outputs."""
     return (
         head_losses(prediction, batch, truth, known)
@@ -123,7 +112,7 @@ def side_losses(prediction: Prediction, batch: Batch, truth: Tensor, known: Tens
     )
 
 
-def pretraining_loss(prediction: Prediction, batch: Batch) -> Tensor:
+def pretraining_loss(prediction: Decoded, batch: Batch) -> Tensor:
     """TTA Eq. 1, with the terms for edges, sky and the stated error."""
     truth, known = target(prediction, batch)
     finest = _absolute_and_relative(prediction.maps[:, :1] - truth, known, batch.metric)

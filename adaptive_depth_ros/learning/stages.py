@@ -6,6 +6,7 @@ decoder's patch grid a twentieth. That is what makes training on a CPU practical
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,9 @@ from adaptive_depth_ros.learning.loop import Group, Optimisation
 from adaptive_depth_ros.learning.losses import PatchTruth, patch_loss, patch_truth
 from adaptive_depth_ros.learning.views import Batch, Views
 from adaptive_depth_ros.networks.devices import keep_freed_memory, mixed_precision
-from adaptive_depth_ros.networks.dinov2.model import Network, Prediction
+from adaptive_depth_ros.networks.dinov2.model import Decoded, PromptedModel
 
-Loss = Callable[[Prediction, Batch], Tensor]
+Loss = Callable[[Decoded, Batch], Tensor]
 _LAST_REFRESH = 0.85
 
 
@@ -58,7 +59,7 @@ class _Cached(NamedTuple):
 class Training:
     """Trains `network.weights` in place."""
 
-    def __init__(self, network: Network, views: Views, plan: Plan, loss: Loss) -> None:
+    def __init__(self, network: PromptedModel, views: Views, plan: Plan, loss: Loss) -> None:
         keep_freed_memory()
         self._network, self._views, self._plan, self._loss = network, views, plan, loss
         self._device, weights = network.encoder.device, network.weights
@@ -74,16 +75,18 @@ class Training:
         plan, optimisation = self._plan, self.optimisation
         for item in self._cached_items():
             if (plan.cached_steps - 1 - optimisation.step) % plan.whole_every:
-                optimisation.accumulate(self._patch_loss(item))
+                optimisation.accumulate(partial(self._patch_loss, item))
             else:
-                yield optimisation.descend(self._cached_loss(item))
+                yield optimisation.descend(partial(self._cached_loss, item))
         numbers = range(plan.encoded + optimisation.step, plan.encoded + plan.steps)
         for number, batch in zip(numbers, self._views.load(numbers, self._device), strict=True):
-            image = self._varied(batch, number)
-            with mixed_precision(self._device):
-                features = self._network.encode(image, batch.rays)
-                prediction = self._network.weights(features, batch.rays, image)
-            yield optimisation.descend(self._loss(prediction, batch))
+            yield optimisation.descend(partial(self._encoded_loss, batch, number))
+
+    def _encoded_loss(self, batch: Batch, number: int) -> Tensor:
+        image = self._varied(batch, number)
+        with mixed_precision(self._device):
+            prediction = self._network(image, batch.rays)
+        return self._loss(prediction, batch)
 
     def _varied(self, batch: Batch, number: int) -> Tensor:
         torch.manual_seed(self._views.seed * 10**9 + number)

@@ -1,24 +1,26 @@
 """What a request learns from and is judged by: frames that are split, checked and labelled."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import RecordingError
 from adaptive_depth_ros.estimator import DepthEstimator
-from adaptive_depth_ros.evaluation.metrics import resize_truth
 from adaptive_depth_ros.evaluation.replay import REFUSED, replay
 from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.learning.domain_fit import LearnRecipe
 from adaptive_depth_ros.learning.examples import read_examples
 from adaptive_depth_ros.learning.validation import hold_back
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.progress import Report
-from adaptive_depth_ros.recordings.truth import remove_hidden
 from adaptive_depth_ros.settings import (
     CameraSettings,
     LearnSettings,
@@ -32,6 +34,7 @@ _MOST_FRAMES_JUDGED = 60
 _FRAMES_CHECKED = 8
 _MOST_SCALE_GAP = 4.0
 _SPARSE_BELOW = 0.3
+_HIDDEN_RATIO = 1.25
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def read_split(
 
 def _check_unit(results: Sequence[tuple[Frame, Depth]], source: Path) -> None:
     ratios = [
-        np.nanmedian(resize_truth(frame.truth_m, *depth.metres.shape[1::-1]) / depth.metres)
+        np.nanmedian(resize_nearest(frame.truth_m, *depth.metres.shape[1::-1]) / depth.metres)
         for frame, depth in results
         if frame.metric and frame.truth_m is not None and depth.domain != REFUSED
     ]
@@ -87,6 +90,24 @@ def _check_unit(results: Sequence[tuple[Frame, Depth]], source: Path) -> None:
             f"the truth in {source} is {ratio:.3g} times the depth that the camera suggests, "
             "so its unit is probably wrong; correct it with --truth-scale, or in frames.csv"
         )
+
+
+def remove_hidden(truth_m: Floats) -> Floats:
+    """Drop points that the sensor saw past an object that hides them from the camera.
+
+    Such a point has much nearer ones on all sides. On a slanted plane they lie on one side only.
+    """
+    inverse = np.nan_to_num(1 / truth_m)
+    rows, columns = np.nonzero(inverse)
+    if not len(rows):
+        return truth_m
+    spacing = math.sqrt((np.ptp(rows) + 1) * (np.ptp(columns) + 1) / len(rows))
+    side = 2 * round(1.5 * spacing) + 1
+    padded = np.pad(inverse, side)
+    closed = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))[
+        side:-side, side:-side
+    ]
+    return np.where(closed > inverse * _HIDDEN_RATIO, np.float32(np.nan), truth_m)
 
 
 def label(estimator: DepthEstimator, frames: list[Frame], source: Path) -> list[Frame]:

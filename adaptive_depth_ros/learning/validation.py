@@ -1,27 +1,21 @@
-"""Frames held back from training, and the error on them."""
+"""Frames held back from training, and what they say of the stated error."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-import cv2
-import torch
-
-from adaptive_depth_ros.evaluation.metrics import Scores, average, score
+from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.evaluation.metrics import Scores
+from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.learning.views import Source
-from adaptive_depth_ros.networks.devices import mixed_precision
-from adaptive_depth_ros.networks.dinov2.inputs import (
-    image_tensor,
-    input_camera,
-    log_focal_of_rays,
-    patch_rays,
-)
-from adaptive_depth_ros.networks.dinov2.model import Network
 
 HELD_SHARE = 0.08
 """For the base model and its starter domains alike, so that neither trains on the other's."""
-MOST_FRAMES_MEASURED = 100
+_MOST_FRAMES_MEASURED = 100
 _STRETCHES = 3
+_ERROR_BIAS = "decoder.error.out.bias"
 
 
 def hold_back(frames: Sequence[Frame], share: float, gap: int = 0) -> tuple[Source, Source]:
@@ -37,32 +31,18 @@ def hold_back(frames: Sequence[Frame], share: float, gap: int = 0) -> tuple[Sour
     return Source(frames, [i for i in range(count) if i not in near]), Source(frames, held)
 
 
-def network_inputs(
-    frame: Frame, quality: str, device: torch.device
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The image and the rays of a rectified frame, as a batch of one."""
-    view = input_camera(frame.camera, quality)
-    image = image_tensor(frame.image, view.width, view.height, device)
-    return image, torch.from_numpy(patch_rays(view)).to(device)[None]
+def validate(
+    estimator: DepthEstimator, splits: Mapping[str, tuple[Source, Source]]
+) -> dict[str, Scores]:
+    """The errors on what `hold_back` kept of each recording."""
+    return {
+        k: judge(estimator, held.thinned(_MOST_FRAMES_MEASURED)) for k, (_, held) in splits.items()
+    }
 
 
-@torch.no_grad()
-def predictions(
-    network: Network, frames: Iterable[Frame]
-) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """The truth, the depth and the stated error of each frame that has metric truth."""
-    device = network.encoder.device
-    network.eval()
-    for frame in map(Frame.rectified, frames):
-        if frame.truth_m is not None and frame.metric:
-            image, rays = network_inputs(frame, "balanced", device)
-            with mixed_precision(device):
-                maps = network(image, rays).maps[0]
-            small = ((maps[0] + log_focal_of_rays(rays)).exp(), maps[2].exp())
-            depth_m, error = (cv2.resize(x.cpu().numpy(), frame.image.shape[1::-1]) for x in small)
-            yield frame.truth_m, depth_m, error
-
-
-def validate(network: Network, frames: Iterable[Frame]) -> Scores:
-    """The mean errors over the frames that have metric truth."""
-    return average(score(depth_m, truth_m) for truth_m, depth_m, _ in predictions(network, frames))
+def calibrated(domain: Domain, held_back: Scores) -> Domain:
+    """The domain with its stated error scaled to the error that `judge` observed."""
+    if not held_back.get("stated_error") or not held_back["abs_rel"]:
+        return domain
+    bias = domain.tensors[_ERROR_BIAS] + math.log(held_back["abs_rel"] / held_back["stated_error"])
+    return replace(domain, tensors=domain.tensors | {_ERROR_BIAS: bias})

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats
+from adaptive_depth_ros.geometry.pictures import shrink
 from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH
 from adaptive_depth_ros.networks.dinov2.encoder import PATCH
 from adaptive_depth_ros.networks.dinov2.inputs import (
@@ -24,7 +25,6 @@ from adaptive_depth_ros.networks.dinov2.inputs import (
     log_focal,
     patch_grid,
     patch_rays,
-    shrink,
 )
 
 

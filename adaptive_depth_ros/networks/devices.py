@@ -7,10 +7,11 @@ from pathlib import Path
 
 import cv2
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
-from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import ModelError
-from adaptive_depth_ros.networks.dinov2.encoder import Encoder, load_encoder
+from adaptive_depth_ros.geometry.pictures import shrink
 from adaptive_depth_ros.settings import EncoderSettings
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -42,12 +43,6 @@ def claim_device(settings: EncoderSettings) -> torch.device:
     return choose_device(settings.device)
 
 
-def open_encoder(settings: EncoderSettings) -> Encoder:
-    """The encoder on its device."""
-    device = claim_device(settings)
-    return load_encoder(as_path(settings.encoder)).to(device)
-
-
 def keep_freed_memory() -> None:
     """Stop glibc handing each large tensor back to the kernel, which costs training a third."""
     mallopt = ctypes.CDLL(None).mallopt
@@ -62,3 +57,8 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     else:
         native = torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001 - no public form before 2.11
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def image_tensor(image: NDArray, width: int, height: int, device: torch.device) -> Tensor:
+    """An RGB image as a batch of one at this size: (1, 3, height, width) in 0..1."""
+    return torch.from_numpy(shrink(image, width, height)).to(device).permute(2, 0, 1)[None] / 255

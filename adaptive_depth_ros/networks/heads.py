@@ -1,10 +1,12 @@
-"""Ordinal (DORN) depth on logarithmic bins.
+"""The output layers that the two papers define: ordinal depth, and the S2 adapter.
 
-The model's output space is the logarithm of metres per unit of focal length, with the focal length
-in hundreds of input pixels. An object of known size fixes that value whatever the lens.
+The shipped network's output space is the logarithm of metres per unit of focal length, with the
+focal length in hundreds of input pixels. An object of known size fixes that whatever the lens.
 """
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +14,19 @@ from torch.nn import functional
 
 FOCAL_UNIT_PX = 100.0
 LOG_NEAR, LOG_FAR = math.log(0.01), math.log(400.0)
+_HIDDEN = 16
+
+
+class LastLayers(nn.Module, ABC):
+    """From frozen features to depth. The parameters that may adapt require gradients."""
+
+    @abstractmethod
+    def forward(self, features: Sequence[Tensor], cells: slice) -> tuple[Tensor, Tensor]:
+        """Regressed depth, (1, 1, h, w), and the (1, K, n) ordinal logits of some of the cells."""
+
+    @abstractmethod
+    def log_depth(self, features: Sequence[Tensor]) -> Tensor:
+        """The decoded output, (h, w)."""
 
 
 def bin_width(bins: int) -> float:
@@ -59,11 +74,8 @@ def ordinal_loss(logits: Tensor, log_depth: Tensor) -> Tensor:
     return bin_loss(logits, (log_depth - LOG_NEAR) / width) * width
 
 
-_HIDDEN = 16
-
-
 class ScaleShiftAdapter(nn.Module):
-    """Eq. 13-16, on log depth, where any scale and shift still give a positive distance."""
+    """DSSP Eq. 13-16, on log depth, where any scale and shift still give a positive distance."""
 
     def __init__(self) -> None:
         super().__init__()

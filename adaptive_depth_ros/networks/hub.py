@@ -1,16 +1,25 @@
 """A transformers DPT or Depth Anything model, frozen, with prompts in its transformer blocks."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
+import cv2
+import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from adaptive_depth_ros.errors import ModelError
-from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD
+from adaptive_depth_ros.geometry.camera import Camera, Pixels
+from adaptive_depth_ros.networks.devices import image_tensor
+from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD, PATCH, Encoder
+from adaptive_depth_ros.networks.dinov2.inputs import input_camera
+from adaptive_depth_ros.networks.dinov2.model import describe
+from adaptive_depth_ros.networks.heads import ScaleShiftAdapter
 from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint
+from adaptive_depth_ros.networks.prompts import Prompts
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
 
 _FARTHEST = 200.0
 """Relative depth is 0 for sky. It is floored at the frame's mean over this."""
@@ -70,8 +79,8 @@ class Backbone:
         return -(output + output.detach().mean((2, 3), keepdim=True) / _FARTHEST + 1e-12).log()
 
     @torch.no_grad()
-    def tokens(self, image: Tensor) -> Tensor:
-        """What the images bring to each block, normalised: (blocks, N, width)."""
+    def block_inputs(self, image: Tensor) -> Tensor:
+        """The patches that images bring to each block, (blocks, N, width)."""
         seen: list[Tensor] = []
         hooks = [
             block.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][:, 1:]))
@@ -80,4 +89,54 @@ class Backbone:
         self(image)
         for hook in hooks:
             hook.remove()
-        return functional.layer_norm(torch.stack(seen).flatten(1, 2), seen[0].shape[-1:])
+        return torch.stack(seen).flatten(1, 2)
+
+
+def log_zoom(camera: Camera) -> float:
+    """The lens's share of log metres, for an input size that does not follow the camera's."""
+    return math.log(camera.focal / math.sqrt(camera.width * camera.height))
+
+
+class BackboneWeights(nn.Module):
+    """All that differs between the domains of a hub backbone."""
+
+    def __init__(self, blocks: int, prompt_length: int, width: int) -> None:
+        super().__init__()
+        self.prompts = Prompts(blocks, prompt_length, width)
+        self.adapter = ScaleShiftAdapter()
+
+    @classmethod
+    def of(cls, stored: Weights) -> "BackboneWeights":
+        """A trainable float32 copy."""
+        weights = cls(*stored.tensors["prompts.shared"].shape)
+        weights.load_state_dict(stored.tensors)
+        return weights
+
+
+class HubNetwork(Network):
+    """It states no error, and marks no sky. DINOv2's first blocks still say which domain fits."""
+
+    def __init__(self, checkpoint: Checkpoint, encoder: Encoder) -> None:
+        self.backbone, self._encoder = Backbone(checkpoint, encoder.device), encoder
+        kind = "DPT" if checkpoint.is_dpt else "Depth Anything"
+        self.name = f"torch float32 on {encoder.device.type}, {kind}"
+        self._weights = lru_cache(8)(lambda stored: BackboneWeights.of(stored).to(encoder.device))
+
+    @torch.no_grad()
+    def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
+        """With no domain, a metric model runs as published, and a relative one knows no metres."""
+        backbone, view = self.backbone, input_camera(camera, quality)
+        positions = self._encoder.positions(view.height // PATCH, view.width // PATCH)
+        small = image_tensor(image, view.width, view.height, backbone.device)
+        descriptor = describe(self._encoder.first_tap(small, positions))[0].cpu().numpy()
+        seen = image_tensor(image, *backbone.input_size(view.aspect)[::-1], backbone.device)
+        if weights.tensors:
+            own = self._weights(weights)
+            relative = backbone.log_depth(seen, own.prompts.complementary())
+            log_depth = own.adapter(relative)[0, 0] + log_zoom(view)
+        elif backbone.checkpoint.is_metric:
+            log_depth = backbone.log_depth(seen)[0, 0]
+        else:
+            log_depth = torch.full_like(seen[0, 0], math.nan)
+        depth_m = cv2.resize(log_depth.exp().cpu().numpy(), (camera.width, camera.height))
+        return Prediction(np.asarray(depth_m, np.float32), log_depth, descriptor=descriptor)

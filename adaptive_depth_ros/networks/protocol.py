@@ -1,59 +1,58 @@
-"""What the estimator needs from a model, and what adaptation needs from one frame's pass."""
+"""All that the estimator asks of a network. A *cell* is one output of a network's last layers."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
+from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
+from adaptive_depth_ros.networks.heads import LastLayers
 
 
-def spread(count: int, wanted: int) -> slice:
-    """About `wanted` of `count` cells. An odd stride meets every column and upsampling phase."""
-    return slice(None, None, max(count // wanted, 1) | 1)
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """What a domain changes in a network, as stored. With no tensors, it changes nothing."""
+
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    shape: DecoderShape = field(default_factory=DecoderShape)
+    """Of the decoder, if `tensors` hold one."""
+
+    @property
+    def prompt_length(self) -> int:
+        """Tokens in each of the two prompts."""
+        return self.tensors["prompts.shared"].shape[1]
 
 
-class Selection(NamedTuple):
-    """Which weights a frame got."""
+class Prediction(NamedTuple):
+    """One frame's result. Its tensors stay on the device, and last until the next frame."""
 
-    domain: str
-    novel: bool
-    novelty: float
-
-
-class Pass(Protocol):
-    """One frame after the frozen layers. A *cell* is one output of the model's heads."""
-
-    selection: Selection
-    error: Floats
+    depth_m: Floats
+    """At the frame's size: +inf for sky, and NaN if the network knows no metres."""
+    log_depth: Tensor
+    """Log metres for each cell, (h, w)."""
+    features: tuple[Tensor, ...] = ()
+    """Frozen (1, C, rows, columns) maps over the view, which last layers and anchors read."""
+    log_unit: float = 0.0
+    """The logarithm of the last layers' unit, in metres. It depends on the lens."""
+    error: Floats | None = None
     """The relative error to expect, at any size."""
-
-    @property
-    def source(self) -> nn.Module:
-        """The unadapted last layers, in which what may adapt requires gradients."""
-
-    @property
-    def features(self) -> list[Floats]:
-        """Frozen (h, w, C) maps over the view, from which a correction can be read."""
-
-    def heads(self, layers: nn.Module, cells: int) -> tuple[Tensor, Tensor]:
-        """Regressed metres, (1, 1, h, w), and (1, K, n) logits of about `cells` spread cells."""
-
-    def decode(self, layers: nn.Module | None = None) -> Floats:
-        """Log metres for each cell under `layers`, or else under `source`."""
-
-    def depth_m(self, log_depth: Floats | None = None) -> Floats:
-        """Metres at the frame's size from log metres for each cell, or else from `source`."""
+    descriptor: Floats | None = None
+    """What selects a domain. A network that takes domains gives one."""
 
 
-class Model(Protocol):
-    """A network with its runtime."""
+class Network(Protocol):
+    """A network on its hardware. It keeps nothing of a stream, so cameras can share it."""
 
-    @property
-    def name(self) -> str:
-        """What it runs on."""
+    name: str
 
-    def __call__(self, image: Pixels, camera: Camera, *, stream: bool) -> Pass:
-        """Run the frozen layers on a rectified RGB image."""
+    def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
+        """Estimate depth for a rectified RGB image."""
 
-    def reset(self) -> None:
-        """Forget the stream so far."""
+    def prepare(self, weights: Weights) -> None:  # noqa: ARG002
+        """Do any slow work that `weights` need, ahead of their first frame."""
+        return
+
+    def last_layers(self, weights: Weights) -> LastLayers | None:  # noqa: ARG002
+        """A copy of the layers that may adapt, if there are any."""
+        return None

@@ -25,18 +25,19 @@ class BankWatcher:
         """The names of the domains in use."""
         return ", ".join(self._estimator.catalogue.domains)
 
-    @property
-    def problem(self) -> str:
-        """Why the bank, or part of it, is not in use; empty if all is well."""
-        return self._refusal or "; ".join(self._estimator.catalogue.contents.problems.values())
+    def problems(self, *estimators: DepthEstimator) -> list[str]:
+        """Why these cameras, or else any, do not use the bank as it is."""
+        own = (p for one in estimators or self._estimators for p in one.selector_for().problems)
+        return list(dict.fromkeys(filter(None, [self._refusal, *own])))
 
     def reload(self, *, only_if_changed: bool = False) -> None:
         """Read the bank. If that fails, the domains in use stay in use."""
         catalogue = self._estimator.catalogue
         try:
             if not only_if_changed or catalogue.bank.stamps() != catalogue.contents.stamps:
+                catalogue = catalogue.reloaded()
                 for estimator in self._estimators:
-                    estimator.reload()
+                    estimator.reload(catalogue)
                 logging.getLogger(__name__).info("domains: %s", self.domains)
             self._refusal = ""
         except DepthError as error:

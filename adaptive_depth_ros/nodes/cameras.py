@@ -8,7 +8,7 @@ from typing import Any
 from adaptive_depth_ros.errors import SettingsError
 from adaptive_depth_ros.settings import SHARED_SETTINGS
 
-_NODE_WIDE = (*SHARED_SETTINGS, "autostart", "bag", "cameras", "watch_bank")
+NODE_WIDE = (*SHARED_SETTINGS, "autostart", "bag", "cameras", "watch_bank")
 _MOST_CAMERAS = 16
 
 
@@ -41,6 +41,6 @@ def camera_values(values: Mapping[str, Any]) -> list[CameraValues]:
     for name, _, key in (key.partition(".") for key in values if "." in key):
         if name not in names:
             raise SettingsError(f"{name}.{key} is set, but cameras does not list {name!r}")
-        if key in _NODE_WIDE:
+        if key in NODE_WIDE:
             raise SettingsError(f"{name}.{key} is set, but all cameras share one {key}")
     return [CameraValues(name, values) for name in names or [""]]

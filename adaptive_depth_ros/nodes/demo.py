@@ -25,6 +25,7 @@ from adaptive_depth_ros.evaluation.previews import (
 )
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.messages.fields import Message, stamp_ns
 from adaptive_depth_ros.messages.images import samples
 from adaptive_depth_ros.nodes.loopback import node_process, stay_on_loopback
@@ -126,7 +127,10 @@ def run_demo(
         with open_bag(path) as bag:
             source = BagFrames(bag, camera, truth if truth_topics(bag) else None)
             watcher = _watch(source, asdict(settings) | asdict(camera))
-            frames, mask = source.read(RangeSettings(end=_LONGEST_S), Counter()), camera.read_mask()
+            frames, mask = (
+                source.read(RangeSettings(end=_LONGEST_S), Counter()),
+                read_mask(camera.mask),
+            )
             errors = _score((frame.masked(mask) for frame in frames), watcher.depths, out)
     times = sorted(watcher.answered_s.values())
     latencies = [

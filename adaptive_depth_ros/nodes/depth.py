@@ -1,6 +1,7 @@
 """The depth node."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -13,13 +14,15 @@ from adaptive_depth_ros.declarations import pick, specs
 from adaptive_depth_ros.errors import DepthError, SettingsError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.nodes.bank_watcher import BankWatcher
-from adaptive_depth_ros.nodes.cameras import CameraValues, camera_values
+from adaptive_depth_ros.nodes.cameras import NODE_WIDE, CameraValues, camera_values
 from adaptive_depth_ros.nodes.health import Verdict
 from adaptive_depth_ros.nodes.outputs import Outputs, diagnostic
-from adaptive_depth_ros.nodes.parameters import declare_settings
+from adaptive_depth_ros.nodes.parameters import Parameters
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.nodes.stream import Stream
 from adaptive_depth_ros.settings import NODE_SETTINGS, Settings
+
+_LIVE = [spec.name for spec in specs(*NODE_SETTINGS["depth"]) if spec.live]
 
 
 class _Loaded(NamedTuple):
@@ -38,7 +41,10 @@ class DepthNode(LifecycleNode):
         self._watcher: BankWatcher | None = None
         self._streams: list[Stream] = []
         self._failure, self._logged = "", dict[str, str]()
-        self.values = declare_settings(self, NODE_SETTINGS["depth"], self._on_change)
+        self._settings = Parameters(self, NODE_SETTINGS["depth"], self._on_change)
+        self.values = self._settings.values
+        with suppress(SettingsError):  # Configuring reports it.
+            self._cameras()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 20)
         # A steady clock keeps diagnostics going while simulated time stands still.
         self.create_timer(1.0, self._diagnose, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -50,6 +56,12 @@ class DepthNode(LifecycleNode):
                 if transition() != TransitionCallbackReturn.SUCCESS:
                     raise DepthError(self._failure)
 
+    def _cameras(self) -> list[CameraValues]:
+        cameras = camera_values(self.values)
+        for name in filter(None, (camera.name for camera in cameras)):
+            self._settings.offer(name, (s for s in _LIVE if s not in NODE_WIDE))
+        return cameras
+
     def _fail(self, error: Exception) -> TransitionCallbackReturn:
         # rclpy would swallow the exception without a word.
         self._failure = str(error) if isinstance(error, DepthError) else f"unexpected {error!r}"
@@ -58,7 +70,7 @@ class DepthNode(LifecycleNode):
     def on_configure(self, _state: LifecycleState) -> TransitionCallbackReturn:
         """Load the model."""
         try:
-            for values in camera_values(self.values):
+            for values in self._cameras():
                 first = self._loaded[0].estimator if self._loaded else None
                 estimator = DepthEstimator(pick(Settings, values), sharing=first)
                 self._loaded.append(_Loaded(values, estimator, Outputs(self, values)))
@@ -66,11 +78,11 @@ class DepthNode(LifecycleNode):
             self.on_cleanup(None)
             return self._fail(error)
         self._failure = ""
-        if estimator.has_domains:
+        if estimator.selector:
             estimators = [one.estimator for one in self._loaded]
             self._watcher = BankWatcher(estimators, lambda: self.values["watch_bank"])
         domains = self._watcher.domains if self._watcher else "none"
-        self.get_logger().info(f"{estimator.model.name}; domains: {domains}")
+        self.get_logger().info(f"{estimator.network.name}; domains: {domains}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, _state: LifecycleState) -> TransitionCallbackReturn:
@@ -110,29 +122,35 @@ class DepthNode(LifecycleNode):
     def _on_change(self, changes: dict[str, Any]) -> None:
         if not self._loaded:
             return
-        live = {spec.name for spec in specs(*NODE_SETTINGS["depth"]) if spec.live}
         for name in changes:
-            if name.rpartition(".")[2] not in live:
+            if name.rpartition(".")[2] not in _LIVE:
                 raise SettingsError(f"{name} can change only while the node is unconfigured")
+        accepted = []
         for values, estimator, _ in self._loaded:
             new = CameraValues(values.name, self.values | changes)
-            differing = [s.name for s in specs(Settings) if new[s.name] != values[s.name]]
-            estimator.change(**{name: new[name] for name in differing})
+            if live := {
+                s.name: new[s.name] for s in specs(Settings) if new[s.name] != values[s.name]
+            }:
+                estimator.selector_for(**live)
+                accepted.append((estimator, live))
+        # Only now, so that one camera's refusal leaves every camera as it was.
+        for estimator, live in accepted:
+            estimator.change(**live)
 
     def _on_reload(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self._watcher:
             response.message = "the node is not configured, or its model has no domains"
             return response
         self._watcher.reload()
-        response.success = not self._watcher.problem
-        response.message = self._watcher.problem or f"domains: {self._watcher.domains}"
+        response.success = not (problems := self._watcher.problems())
+        response.message = "; ".join(problems) or f"domains: {self._watcher.domains}"
         return response
 
     def _on_reset(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = bool(self._streams)
         response.message = "the next frame starts afresh" if self._streams else "not active"
-        for stream in self._streams:
-            stream.reset_wanted.set()
+        for one in self._loaded:
+            one.estimator.reset()
         return response
 
     def _on_freeze(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
@@ -147,11 +165,11 @@ class DepthNode(LifecycleNode):
             level = DiagnosticStatus.ERROR if self._failure else DiagnosticStatus.WARN
             self._report("", Verdict(level, self._failure or "not active"), {})
         for stream, (values, estimator, _) in zip(self._streams, self._loaded, strict=False):
-            verdict, figures = stream.diagnose()
-            figures["runtime"] = estimator.model.name
+            of_bank = self._watcher.problems(estimator) if self._watcher else []
+            verdict, figures = stream.diagnose(of_bank)
+            figures["runtime"] = estimator.network.name
             if self._watcher:
                 figures["bank"] = estimator.catalogue.contents.digest
-                verdict = verdict.or_warning(self._watcher.problem)
             self._report(values.name, verdict, figures)
 
     def _report(self, camera: str, verdict: Verdict, figures: dict[str, object]) -> None:

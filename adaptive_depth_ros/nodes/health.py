@@ -1,9 +1,12 @@
-"""Count what happens to frames, and sum it up once a second."""
+"""Count what happens to frames, and list what is wrong once a second."""
 
+import math
 import threading
 import time
 import zlib
 from collections import Counter
+from collections.abc import Callable, Mapping
+from enum import Enum
 from typing import NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -11,20 +14,37 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from adaptive_depth_ros.frame import Depth
 
 SILENT_AFTER_S = 3.0
-_NOVEL_AFTER_S = 10.0
-_FROZEN_AFTER_S = 5.0
+_MOST_REFUSALS_LISTED = 3
+
+
+class Trouble(Enum):
+    """What can be wrong with published frames, worst first, and how long it must last."""
+
+    FROZEN = (5.0, "publishing depth, but every frame has the same pixels: is the camera frozen?")
+    UNANCHORED = (SILENT_AFTER_S, "no range points, so keeping what was learned: ")
+    SCAN = (0.0, "")
+    NOVEL = (
+        10.0,
+        "this place fits no known domain; record a bag with true depth here, and learn it",
+    )
+
+    def __init__(self, patience_s: float, message: str) -> None:
+        self.patience_s, self.message = patience_s, message
 
 
 class Verdict(NamedTuple):
-    """A diagnostic level and its reason."""
+    """A diagnostic level, and every reason for it."""
 
     level: bytes
     message: str
 
-    def or_warning(self, problem: str) -> "Verdict":
-        """A warning about `problem`, if there is one and nothing else is wrong."""
-        is_fine = self.level == DiagnosticStatus.OK
-        return Verdict(DiagnosticStatus.WARN, problem) if problem and is_fine else self
+    @classmethod
+    def of(cls, errors: list[str], warnings: list[str], otherwise: str = "") -> "Verdict":
+        """All problems in one line, with the errors first."""
+        level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
+        return cls(
+            DiagnosticStatus.ERROR if errors else level, " | ".join(errors + warnings) or otherwise
+        )
 
 
 class Health:
@@ -33,47 +53,49 @@ class Health:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._totals = Counter(published=0, refused=0, unwanted=0)
-        self._last: dict[str, float] = {}
-        self._fault, self._domain, self._latency_s = "", "", 0.0
-        self._familiar_at = self._read_at = self._heard_at = time.monotonic()
-        self._unanchored, self._anchored_at = "", self._read_at
+        self._last = dict.fromkeys(self._totals, -math.inf)
+        self._refusals: dict[str, float] = {}
+        self._troubles: dict[Trouble, tuple[float, str]] = {}
+        """Since when the published frames have had each, and its detail."""
+        self._domain, self._latency_s, self._pixels = "", 0.0, 0
+        self._read_at = self._heard_at = self._caught_up_at = time.monotonic()
         self._counts_read = (0, 0)
-        self._pixels, self._changed_at = 0, self._read_at
 
-    def _count(self, outcome: str) -> None:
+    def _count(self, outcome: str) -> float:
         self._totals[outcome] += 1
-        self._last[outcome] = time.monotonic()
+        self._last[outcome] = self._caught_up_at = time.monotonic()
+        return self._caught_up_at
 
-    def _recent(self, outcome: str) -> bool:
-        return outcome in self._last and time.monotonic() - self._last[outcome] < SILENT_AFTER_S
-
-    def published(self, depth: Depth, latency_s: float, unanchored: str = "") -> None:
-        """A frame went out. `unanchored` says why it lacked its range points."""
+    def published(self, depth: Depth, latency_s: float, details: Mapping[Trouble, str]) -> None:
+        """A frame went out. It has each trouble whose detail is not empty."""
         pixels = zlib.crc32(depth.image[::16].tobytes())
+        troubles = {trouble: detail for trouble, detail in details.items() if detail}
+        if pixels == self._pixels:
+            troubles[Trouble.FROZEN] = ""
+        if depth.novel:
+            troubles[Trouble.NOVEL] = ""
         with self._lock:
-            if pixels != self._pixels or not self._recent("published"):
-                self._pixels, self._changed_at = pixels, time.monotonic()
-            if not depth.novel or not self._recent("published"):
-                self._familiar_at = time.monotonic()
-            if not unanchored or not self._recent("published"):
-                self._anchored_at = time.monotonic()
-            self._count("published")
-            self._unanchored = unanchored
-            self._domain, self._latency_s = depth.domain, latency_s
+            before_s, now = self._last["published"], self._count("published")
+            earlier = self._troubles if now - before_s < SILENT_AFTER_S else {}
+            self._troubles = {t: (earlier.get(t, (now,))[0], d) for t, d in troubles.items()}
+            self._domain, self._latency_s, self._pixels = depth.domain, latency_s, pixels
 
     def refused(self, reason: str) -> None:
         """A frame gave no depth."""
         with self._lock:
-            self._count("refused")
-            self._fault = reason
+            self._refusals.pop(reason, None)
+            self._refusals[reason] = self._count("refused")
+            self._refusals = dict(list(self._refusals.items())[-_MOST_REFUSALS_LISTED:])
 
     def unwanted(self) -> None:
         """A frame was skipped because nothing subscribes."""
         with self._lock:
             self._count("unwanted")
 
-    def read(self, received: int, dropped: int) -> tuple[Verdict | None, dict[str, object]]:
-        """The verdict, which is None if no frames arrive, and the figures since the last call."""
+    def read(
+        self, received: int, dropped: int, why_silent: Callable[[], str], of_bank: list[str]
+    ) -> tuple[Verdict, dict[str, object]]:
+        """The verdict, and the figures since the last call."""
         with self._lock:
             now, counts = time.monotonic(), (received, self._totals["published"])
             input_hz, output_hz = (
@@ -83,6 +105,8 @@ class Health:
             self._read_at, self._counts_read = now, counts
             if input_hz:
                 self._heard_at = now
+            if received - dropped <= self._totals.total():
+                self._caught_up_at = now
             figures = {
                 "input_hz": input_hz,
                 "output_hz": output_hz,
@@ -92,35 +116,22 @@ class Health:
                 **self._totals,
                 "domain": self._domain,
             }
-            return (self._verdict(now) if now - self._heard_at < SILENT_AFTER_S else None), figures
+            return self._verdict(now - SILENT_AFTER_S, why_silent, of_bank), figures
 
-    def _verdict(self, now: float) -> Verdict:
-        if self._recent("refused"):
-            return Verdict(
-                DiagnosticStatus.WARN if self._recent("published") else DiagnosticStatus.ERROR,
-                self._fault,
-            )
-        if (
-            self._recent("published")
-            and self._unanchored
-            and now - self._anchored_at > SILENT_AFTER_S
-        ):
-            reason = f"no range points, so keeping what was learned: {self._unanchored}"
-            return Verdict(DiagnosticStatus.WARN, reason)
-        if self._recent("published") and now - self._familiar_at > _NOVEL_AFTER_S:
-            advice = (
-                "this place fits no known domain; record a bag with true depth here, and learn it"
-            )
-            return Verdict(DiagnosticStatus.WARN, advice)
-        if (
-            self._recent("published")
-            and self._last["published"] - self._changed_at > _FROZEN_AFTER_S
-        ):
-            reason = "publishing depth, but every frame has the same pixels: is the camera frozen?"
-            return Verdict(DiagnosticStatus.WARN, reason)
-        if self._recent("published"):
-            return Verdict(DiagnosticStatus.OK, "publishing depth")
-        idle = "idle until a depth topic has a subscriber"
-        return Verdict(
-            DiagnosticStatus.OK, idle if self._recent("unwanted") else "waiting for frames"
-        )
+    def _verdict(self, lately: float, why_silent: Callable[[], str], of_bank: list[str]) -> Verdict:
+        errors = [why_silent()] if self._heard_at < lately else []
+        if self._caught_up_at < lately:
+            errors.append(f"stalled: frames came in, but none has finished in {SILENT_AFTER_S:g} s")
+        refusals = [reason for reason, at in self._refusals.items() if at > lately]
+        if self._last["published"] < lately:
+            idle = self._last["unwanted"] > lately
+            waiting = "idle until a depth topic has a subscriber" if idle else "waiting for frames"
+            return Verdict.of(errors + refusals, of_bank, waiting)
+        lasting = {
+            trouble: trouble.message + detail
+            for trouble, (since, detail) in self._troubles.items()
+            if self._last["published"] - since >= trouble.patience_s
+        }
+        novel = [lasting.pop(Trouble.NOVEL)] if Trouble.NOVEL in lasting else []
+        worse = [lasting[trouble] for trouble in Trouble if trouble in lasting]
+        return Verdict.of(errors, refusals + worse + of_bank + novel, "publishing depth")

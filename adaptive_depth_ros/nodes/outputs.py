@@ -11,15 +11,17 @@ from std_msgs.msg import Header
 
 from adaptive_depth_ros.evaluation.previews import colour_depth
 from adaptive_depth_ros.frame import Depth
+from adaptive_depth_ros.geometry.obstacles import scan_of
 from adaptive_depth_ros.messages.camera_info import info_fields
 from adaptive_depth_ros.messages.clouds import CLOUD_FIELDS, FLOAT32, cloud_fields, cloud_points
 from adaptive_depth_ros.messages.depth_images import to_millimetres
 from adaptive_depth_ros.messages.fields import Fields, Message
 from adaptive_depth_ros.messages.images import image_fields
 from adaptive_depth_ros.nodes.cameras import CameraValues
-from adaptive_depth_ros.nodes.scan_output import ScanOutput
 
+SCAN_TOPIC = "depth/scan"
 _QUEUE = 5
+_NEAREST_M = 0.01
 _IMAGES: dict[str, Callable[[Depth], NDArray]] = {
     "depth/image": lambda depth: depth.metres,
     "depth/image_raw": lambda depth: to_millimetres(depth.metres),
@@ -54,13 +56,13 @@ class Outputs:
     """Computes and publishes only what somebody subscribes to."""
 
     def __init__(self, node: Node, values: CameraValues) -> None:
-        self._node, self._values, self._scan = node, values, ScanOutput(values)
+        self._node, self._values = node, values
         prefix = f"{values.name}/" if values.name else ""
         kinds = {
             "depth/camera_info": CameraInfo,
             **dict.fromkeys(_IMAGES, Image),
             "depth/points": PointCloud2,
-            "depth/scan": LaserScan,
+            SCAN_TOPIC: LaserScan,
             "depth/state": DiagnosticArray,
         }
         self._publishers = {
@@ -73,18 +75,16 @@ class Outputs:
         """The resolved name of every output."""
         return [publisher.topic_name for publisher in self._publishers.values()]
 
-    @property
-    def problem(self) -> str:
-        """What is wrong with an output that somebody wants."""
-        return self._scan.problem if "depth/scan" in self.wanted() else ""
-
     def wanted(self) -> list[str]:
         """The outputs that have a subscriber."""
         return [topic for topic, p in self._publishers.items() if p.get_subscription_count()]
 
-    def publish(self, header: Header, depth: Depth, latency_s: Callable[[], float]) -> None:
-        """Publish one frame under its input's header."""
-        for topic in self.wanted():
+    def publish(
+        self, topics: list[str], header: Header, depth: Depth, latency_s: Callable[[], float]
+    ) -> str:
+        """Publish one frame under its input's header, and say what is wrong with its scan."""
+        problem = ""
+        for topic in topics:
             if topic in _IMAGES:
                 message = _with_data(Image, header, image_fields(_IMAGES[topic](depth)))
             elif topic == "depth/camera_info":
@@ -99,8 +99,8 @@ class Outputs:
                     for i, n in enumerate(CLOUD_FIELDS)
                 ]
                 message = _with_data(PointCloud2, header, cloud_fields(points) | {"fields": layout})
-            elif topic == "depth/scan":
-                message = self._scan(header, depth)
+            elif topic == SCAN_TOPIC:
+                message, problem = self._scan(header, depth)
             else:
                 values = {
                     "domain": depth.domain,
@@ -112,6 +112,31 @@ class Outputs:
                 message = diagnostic(header, "depth", DiagnosticStatus.OK, depth.domain, values)
             if message is not None:
                 self._publishers[topic].publish(message)
+        return problem
+
+    def _scan(self, header: Header, depth: Depth) -> tuple[LaserScan | None, str]:
+        """A scan needs a frame with x forward and z up, which the image's optical frame is not."""
+        frame = self._values["scan_frame"] or header.frame_id.replace("_optical", "")
+        if frame == header.frame_id:
+            return (
+                None,
+                f"no scan: set scan_frame to the frame at {frame!r} with x forward and z up",
+            )
+        reach_m = self._values["scan_range"]
+        scan = scan_of(depth.metres, depth.camera, depth.floor, self._values["scan_top"], reach_m)
+        message = LaserScan(
+            header=Header(stamp=header.stamp, frame_id=frame),
+            angle_min=scan.first_rad,
+            angle_max=scan.first_rad + scan.step_rad * (len(scan.ranges_m) - 1),
+            angle_increment=scan.step_rad,
+            range_min=_NEAREST_M,
+            range_max=reach_m,
+            ranges=scan.ranges_m.tolist(),
+        )
+        return (
+            message,
+            "" if depth.floor else "no floor has been seen, so the scan marks everything",
+        )
 
     def close(self) -> None:
         """Withdraw the topics."""

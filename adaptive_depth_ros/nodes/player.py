@@ -10,10 +10,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import SettingsError
-from adaptive_depth_ros.nodes.parameters import declare_settings
+from adaptive_depth_ros.nodes.parameters import Parameters
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.recordings import bag as bags
 from adaptive_depth_ros.recordings.topics import camera_topics, choose_camera
+from adaptive_depth_ros.recordings.transforms import is_static
 from adaptive_depth_ros.settings import NODE_SETTINGS, PlayerSettings
 
 _REPLAYED = (
@@ -34,7 +35,7 @@ class PlayerNode(Node):
     def __init__(self) -> None:
         super().__init__("player")
         self._settings = pick(
-            PlayerSettings, declare_settings(self, NODE_SETTINGS["player"], self._on_change)
+            PlayerSettings, Parameters(self, NODE_SETTINGS["player"], self._on_change).values
         )
 
     @staticmethod
@@ -47,7 +48,7 @@ class PlayerNode(Node):
         for topic in bag.topics(*_REPLAYED):
             package, _, name = bag.types[topic].split("/")
             if importlib.util.find_spec(package):
-                latched = topic.endswith("tf_static")
+                latched = is_static(topic)
                 durability = (
                     DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
                 )

@@ -4,10 +4,10 @@ import importlib
 import importlib.util
 import threading
 import time
-from functools import partial
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan, PointCloud2
 
 from adaptive_depth_ros.errors import DepthError
@@ -16,7 +16,6 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.messages.camera_info import info_topic_beside
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.recordings.range_sensor import RangeSensor
-from adaptive_depth_ros.recordings.transforms import Transforms
 from adaptive_depth_ros.settings import TruthSettings
 
 _KINDS = {
@@ -31,49 +30,33 @@ class RangeFeed:
     def __init__(self, node: Node, settings: TruthSettings) -> None:
         self._node, self._lock = node, threading.Lock()
         topic = node.resolve_topic_name(settings.truth_topic)
-        self._sensor = RangeSensor(topic, settings, Transforms())
-        self._subscribed, self._subscriptions = False, []
+        self._sensor = RangeSensor(topic, settings)
+        self._subscribed, self._subscriptions = False, list[Subscription]()
         self.problem = ""
         """Why the last frame got no points."""
         if importlib.util.find_spec("tf2_msgs"):
             kind = importlib.import_module("tf2_msgs.msg").TFMessage
             latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self._subscriptions += [
-                node.create_subscription(kind, "/tf", partial(self._on_tf, static=False), 100),
-                node.create_subscription(
-                    kind, "/tf_static", partial(self._on_tf, static=True), latched
-                ),
-            ]
+            self._subscribe(kind, "/tf", 100)
+            self._subscribe(kind, "/tf_static", latched)
         self.follow_publishers()
+
+    def _subscribe(self, kind: type, topic: str, qos: QoSProfile | int) -> None:
+        def receive(message: Message) -> None:
+            with self._lock:
+                self._sensor.receive(topic, message, time.monotonic_ns())
+
+        self._subscriptions.append(self._node.create_subscription(kind, topic, receive, qos))
 
     def follow_publishers(self) -> None:
         """Subscribe once a publisher shows the topic's type."""
-        topic, subscribe = self._sensor.topic, self._node.create_subscription
-        offers = self._node.get_publishers_info_by_topic(topic)
+        offers = self._node.get_publishers_info_by_topic(topic := self._sensor.topic)
         kind = next((_KINDS[p.topic_type] for p in offers if p.topic_type in _KINDS), None)
         if kind and not self._subscribed:
             self._subscribed = True
-            self._subscriptions.append(
-                subscribe(kind, topic, self._on_range, qos_profile_sensor_data)
-            )
+            self._subscribe(kind, topic, qos_profile_sensor_data)
             if kind in (Image, CompressedImage):
-                self._subscriptions.append(
-                    subscribe(
-                        CameraInfo, info_topic_beside(topic), self._on_info, qos_profile_sensor_data
-                    )
-                )
-
-    def _on_range(self, message: Message) -> None:
-        with self._lock:
-            self._sensor.add(message, time.monotonic_ns())
-
-    def _on_info(self, message: Message) -> None:
-        with self._lock:
-            self._sensor.infos.append(message)
-
-    def _on_tf(self, message: Message, *, static: bool) -> None:
-        with self._lock:
-            self._sensor.transforms.add_tf(message, static=static)
+                self._subscribe(CameraInfo, info_topic_beside(topic), qos_profile_sensor_data)
 
     def depth_for(self, frame: Frame) -> Floats | None:
         """The points measured with a frame; None, and a `problem`, if there are none to trust."""

@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from functools import partial
 
-from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 from std_msgs.msg import Header
 
@@ -13,13 +13,15 @@ from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import CalibrationError, DepthError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
+from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.images import frame_from_messages
 from adaptive_depth_ros.nodes.camera_feed import Arrival, CameraFeed
 from adaptive_depth_ros.nodes.cameras import CameraValues
-from adaptive_depth_ros.nodes.health import Health, Verdict
-from adaptive_depth_ros.nodes.outputs import Outputs
+from adaptive_depth_ros.nodes.health import Health, Trouble, Verdict
+from adaptive_depth_ros.nodes.outputs import SCAN_TOPIC, Outputs
 from adaptive_depth_ros.nodes.range_feed import RangeFeed
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.recordings.bag import open_bag
@@ -48,13 +50,14 @@ class Stream:
             with open_bag(path) as bag:
                 topic = choose_camera(bag, topic if values.name else camera.image_topic)
                 info_topic = choose_info(bag, topic, info_topic) or ""
-        self._lens, self._mask = camera.lens(node.resolve_topic_name(topic)), camera.read_mask()
+        self._lens, self._mask = (
+            LensSource.of(camera, node.resolve_topic_name(topic)),
+            read_mask(camera.mask),
+        )
         self._needs_info = not (self._lens.from_file or camera.hfov)
         self.feed = CameraFeed(node, topic, info_topic, reliable=values["reliable_input"])
         sensor = estimator.settings.range_sensor
         self._ranges = RangeFeed(node, sensor) if sensor else None
-        self.reset_wanted = threading.Event()
-        """The worker resets the estimator between frames, since it may be inside it now."""
         self.health = Health()
         self._sender = OneBehind()
         self._worker = threading.Thread(target=self._work, daemon=True)
@@ -78,47 +81,48 @@ class Stream:
                 f"no CameraInfo on {self.feed.info_topic}, so depth has no metric scale; "
                 f"set info_topic, or {INTRINSICS_HINT}"
             )
-        if not self._outputs.wanted():
+        if not (topics := self._outputs.wanted()):
             self.health.unwanted()
             return
         frame = frame_from_messages(arrival.message, info, self._lens).masked(self._mask)
-        depth = self._turns.submit(self._estimate, frame).result()
-        header = Header(stamp=arrival.message.header.stamp, frame_id=frame.frame_id)
-        self._sender(self._counting_faults, self._publish, header, depth, arrival.monotonic_s)
+        depth = self._turns.submit(self._estimate, frame, floor=SCAN_TOPIC in topics).result()
+        self._sender(self._counting_faults, self._publish, topics, arrival, frame, depth)
 
-    def _estimate(self, frame: Frame) -> Depth:
+    def _estimate(self, frame: Frame, *, floor: bool) -> Depth:
         range_m = self._ranges.depth_for(frame) if self._ranges else None
-        if self.reset_wanted.is_set():
-            self.reset_wanted.clear()
-            self._estimator.reset()
         return self._estimator(
-            frame.image, frame.camera, stream=True, range_m=range_m, hidden=frame.hidden
+            frame.image,
+            frame.camera,
+            stream=True,
+            stamp_ns=frame.stamp_ns,
+            range_m=range_m,
+            hidden=frame.hidden,
+            floor=floor,
         )
 
-    def _publish(self, header: Header, depth: Depth, arrived_s: float) -> None:
+    def _publish(self, topics: list[str], arrival: Arrival, frame: Frame, depth: Depth) -> None:
         def latency_s() -> float:
-            return time.monotonic() - arrived_s
+            return time.monotonic() - arrival.monotonic_s
 
-        unanchored = ""
-        if self._ranges and depth.state.get("range_points") == 0 and not self._estimator.frozen:
-            unanchored = self._ranges.problem or "they are wild, or out of view"
-        self._outputs.publish(header, depth, latency_s)
-        self.health.published(depth, latency_s(), unanchored)
+        header = Header(stamp=arrival.message.header.stamp, frame_id=frame.frame_id)
+        details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s)}
+        if self._ranges and depth.anchors is None and not self._estimator.frozen:
+            details[Trouble.UNANCHORED] = self._ranges.problem or "they are wild, or out of view"
+        self.health.published(depth, latency_s(), details)
 
-    def diagnose(self) -> tuple[Verdict, dict[str, object]]:
-        """How the stream is doing, with its figures."""
+    def diagnose(self, of_bank: list[str]) -> tuple[Verdict, dict[str, object]]:
+        """How the stream is doing, given the bank's problems, with its figures."""
         self.feed.follow_publishers()
         if self._ranges:
             self._ranges.follow_publishers()
-        verdict, figures = self.health.read(self.feed.received, self.feed.dropped)
-        if verdict is None:
-            verdict = Verdict(DiagnosticStatus.ERROR, self.feed.why_silent(self._outputs.topics))
-        return verdict.or_warning(self._outputs.problem), figures
+        why_silent = partial(self.feed.why_silent, self._outputs.topics)
+        return self.health.read(self.feed.received, self.feed.dropped, why_silent, of_bank)
 
     def close(self) -> None:
-        """Stop, after the frame in hand."""
+        """Stop after the frame in hand, and forget the stream."""
         self.feed.close()
         self._worker.join()
         self._sender.close()
+        self._estimator.reset()
         if self._ranges:
             self._ranges.close()

@@ -7,28 +7,24 @@ from pathlib import Path
 
 import torch
 
+from adaptive_depth_ros.bank.catalogue import STARTERS
 from adaptive_depth_ros.bank.domain import SUFFIX, Domain
 from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.dssp.selection import fit_whitening
 from adaptive_depth_ros.errors import ModelError, RecordingError
-from adaptive_depth_ros.evaluation.metrics import Scores
+from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.evaluation.metrics import Scores, average
 from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.learning.descriptors import describe_frames
 from adaptive_depth_ros.learning.losses import pretraining_loss
 from adaptive_depth_ros.learning.stages import Plan, Training
-from adaptive_depth_ros.learning.uncertainty import calibrate_error
-from adaptive_depth_ros.learning.validation import (
-    HELD_SHARE,
-    MOST_FRAMES_MEASURED,
-    hold_back,
-    validate,
-)
+from adaptive_depth_ros.learning.validation import HELD_SHARE, calibrated, hold_back, validate
 from adaptive_depth_ros.learning.views import Source, Variety, Views
 from adaptive_depth_ros.networks import resnet
-from adaptive_depth_ros.networks.devices import open_encoder
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
-from adaptive_depth_ros.networks.dinov2.model import DomainWeights, Network
+from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
+from adaptive_depth_ros.networks.dinov2.model import DomainWeights, PromptedModel
 from adaptive_depth_ros.pretraining.jobs import CHECKPOINT, process_group, run_job
 from adaptive_depth_ros.pretraining.resnet import pretrain_resnet
 from adaptive_depth_ros.progress import Progress, Report
@@ -85,26 +81,25 @@ def _pretrain_base(
     with process_group(encoder.device) as rank:
         torch.manual_seed(settings.seed)
         weights = DomainWeights(DecoderShape(), PROMPT_LENGTH).to(encoder.device)
-        network = Network(encoder, weights)
+        network = PromptedModel(encoder, weights)
         sample = Views(sources, PROMPT_LENGTH, Variety(), settings.seed)[0]
-        weights.prompts.start_from(encoder, sample.image.to(encoder.device) / 255)
+        weights.prompts.start_from(encoder.block_inputs(sample.image.to(encoder.device) / 255))
         views = Views(sources, plan.batch, Variety(), settings.seed * 1000 + rank)
         training = Training(network, views, plan, pretraining_loss)
         run_job(training.optimisation, training.steps(), out, job, report)
     if rank:
         return None
     report(Progress("validating", 0, 1))
-    validation = {
-        name: validate(network, held.thinned(MOST_FRAMES_MEASURED))
-        for name, (_, held) in splits.items()
-    }
-    calibrate_error(network, (frame for _, held in splits.values() for frame in held.thinned(30)))
     described = [
         describe_frames(encoder, s.thinned(_MOST_FRAMES_DESCRIBED)).numpy() for s in sources
     ]
     routing = {"whitening": torch.from_numpy(fit_whitening(described))}
-    about = {"terms": settings.terms, "training": job, "validation": validation}
-    base = Domain.from_weights(BASE, weights, routing, about)
+    base = Domain.from_weights(BASE, weights, routing)
+    estimator = DepthEstimator(**asdict(hardware), bank=out / STARTERS)
+    estimator.try_out(base)
+    validation = validate(estimator, splits)
+    base.about.update(terms=settings.terms, training=job, validation=validation)
+    base = calibrated(base, average(validation.values()))
     write_atomically(out / (BASE + SUFFIX), base.to_bytes())
     return validation
 

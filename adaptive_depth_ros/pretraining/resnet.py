@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -9,15 +10,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from adaptive_depth_ros.declarations import as_path
+from adaptive_depth_ros.dssp.losses import frame_means
 from adaptive_depth_ros.errors import RecordingError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import Scores
-from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.learning.appearance import vary_appearance
 from adaptive_depth_ros.learning.loop import Group, Optimisation
-from adaptive_depth_ros.learning.losses import frame_means
-from adaptive_depth_ros.learning.validation import MOST_FRAMES_MEASURED
+from adaptive_depth_ros.learning.validation import validate
 from adaptive_depth_ros.learning.views import Batch, Source, Variety, Views
 from adaptive_depth_ros.networks import resnet
 from adaptive_depth_ros.networks.devices import claim_device, keep_freed_memory
@@ -34,7 +34,7 @@ _ORDINAL_STRIDE = 4
 _VARIETY = Variety(plain=1, zoom=1.3, roll_deg=0, stretch=0)
 
 
-def pretraining_loss(tail: resnet.Tail, features: list[Tensor], batch: Batch) -> Tensor:
+def _loss(tail: resnet.Tail, features: list[Tensor], batch: Batch) -> Tensor:
     """Eq. 1-2, with the ordinal term on a lattice of pixels. Sky lies at the last bin."""
     scenario = tail.scenario
     truth_m = batch.log_depth.exp() * (resnet.REFERENCE_FOCAL_PX / FOCAL_UNIT_PX)
@@ -73,22 +73,21 @@ def pretrain_resnet(
     network.train().encoder.eval()
     groups = [Group(part, _DECODER_RATE) for part in (network.layers, network.skips, network.tail)]
     groups.append(Group(network.encoder, _ENCODER_RATE if device.type == "cuda" else 0))
-    optimisation = Optimisation(groups, steps, weight_decay=0.01, muon=False)
     grid = (scenario.height // OUTPUT_PATCH, scenario.width // OUTPUT_PATCH)
+
+    def loss(one: Batch) -> Tensor:
+        features = network.tail.scales(network.trunk(vary_appearance(one.image, 0.5)))
+        return _loss(network.tail, features, one)
 
     def losses(views: Views) -> Iterator[Tensor]:
         for one in views.load(range(optimisation.step, steps), device):
-            features = network.tail(network.trunk(vary_appearance(one.image, 0.5)))
-            yield optimisation.descend(pretraining_loss(network.tail, features, one))
+            yield optimisation.descend(partial(loss, one))
 
     with process_group(device) as rank:
+        optimisation = Optimisation(groups, steps, weight_decay=0.01, muon=False)
         views = Views(sources, batch, _VARIETY, settings.seed * 1000 + rank, grid)
         run_job(optimisation, losses(views), out, job, report)
     if rank:
         return None
     write_atomically(out / resnet.FILE, network.to_bytes(job))
-    estimator = DepthEstimator(**asdict(hardware), model=out, method="dorn", adapt="off")
-    return {
-        name: judge(estimator, held.thinned(MOST_FRAMES_MEASURED))
-        for name, (_, held) in splits.items()
-    }
+    return validate(DepthEstimator(**asdict(hardware), model=out), splits)

@@ -13,13 +13,13 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from adaptive_depth_ros.evaluation.metrics import resize_truth
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
-from adaptive_depth_ros.learning.validation import network_inputs
+from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.networks.devices import mixed_precision
 from adaptive_depth_ros.networks.dinov2.encoder import WIDTH, Encoder
+from adaptive_depth_ros.networks.dinov2.inputs import network_inputs
 
 _MOST_SEED_FRAMES = 300
 
@@ -30,7 +30,7 @@ def _cues(frame: Frame) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     could_be = (blue > 140) & (blue > red - 8) & (blue > green - 12)
     solid = (blue < 90) | (frame.camera.rays()[1] > 0.08)
     if frame.truth_m is not None:
-        solid |= np.isfinite(resize_truth(frame.truth_m, frame.camera.width, frame.camera.height))
+        solid |= np.isfinite(resize_nearest(frame.truth_m, frame.camera.width, frame.camera.height))
     return could_be & ~solid, solid
 
 

@@ -8,16 +8,45 @@ from itertools import count, islice
 
 from adaptive_depth_ros.errors import CalibrationError
 from adaptive_depth_ros.frame import Frame, counting_faults
+from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
 from adaptive_depth_ros.messages.camera_info import info_for, info_topic_beside
 from adaptive_depth_ros.messages.images import frame_from_messages
-from adaptive_depth_ros.recordings.bag import CAMERA_INFO, ODOMETRY, Bag, Record
-from adaptive_depth_ros.recordings.topics import choose_camera, choose_info
-from adaptive_depth_ros.recordings.truth import BagSensor
+from adaptive_depth_ros.recordings.bag import (
+    CAMERA_INFO,
+    CLOUD,
+    ODOMETRY,
+    SCAN,
+    TF_TYPES,
+    Bag,
+    Record,
+)
+from adaptive_depth_ros.recordings.range_sensor import RangeSensor
+from adaptive_depth_ros.recordings.topics import (
+    choose_camera,
+    choose_info,
+    choose_odometry,
+    choose_truth,
+)
+from adaptive_depth_ros.recordings.transforms import is_static
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
 _INFO_REACH_NS = 100_000_000
 _SEEK_BEYOND_NS = 2 * 10**9
+
+
+def _sensor_in(bag: Bag, settings: TruthSettings) -> tuple[RangeSensor, list[str]]:
+    """A sensor that has heard what is latched, and the topics to feed it around each image."""
+    sensor = RangeSensor(choose_truth(bag, settings.truth_topic), settings)
+    transforms = bag.topics(*TF_TYPES)
+    for record in bag.records(list(filter(is_static, transforms))):
+        sensor.receive(record.topic, bag.decode(record), record.logged_ns)
+    info = None if bag.types[sensor.topic] in (CLOUD, SCAN) else choose_info(bag, sensor.topic)
+    if info:
+        sensor.receive(info, bag.first(info), 0)
+    moving = [topic for topic in transforms if not is_static(topic)]
+    others = filter(None, [choose_odometry(bag, settings.odom_topic), info])
+    return sensor, [sensor.topic, *moving, *others]
 
 
 class BagFrames:
@@ -32,7 +61,7 @@ class BagFrames:
     ) -> None:
         self.bag = bag
         self.topic = choose_camera(bag, camera.image_topic)
-        self._lens = camera.lens(self.topic)
+        self._lens = LensSource.of(camera, self.topic)
         given = camera.calibration or camera.hfov
         self._info_topic = None if given else choose_info(bag, self.topic, camera.info_topic)
         if not (given or self._info_topic):
@@ -43,11 +72,11 @@ class BagFrames:
                 f"{choice}{INTRINSICS_HINT}"
             )
         self._infos = deque([bag.first(self._info_topic)] if self._info_topic else [], maxlen=256)
-        self._sensors = {"truth_m": BagSensor(bag, truth)} if truth else {}
+        self._sensors = {"truth_m": _sensor_in(bag, truth)} if truth else {}
         """By the field of `Frame` that each fills."""
         if ranges:
             odom_topic = (truth and truth.odom_topic) or min(bag.topics(ODOMETRY), default="")
-            self._sensors["range_m"] = BagSensor(bag, replace(ranges, odom_topic=odom_topic))
+            self._sensors["range_m"] = _sensor_in(bag, replace(ranges, odom_topic=odom_topic))
         self._period_ns = max((bag.end_ns - bag.start_ns) / max(bag.counts[self.topic] - 1, 1), 1)
 
     def _span_ns(self, chosen: RangeSettings) -> tuple[int, int]:
@@ -76,11 +105,11 @@ class BagFrames:
         self, start_ns: int, stop_ns: int, every: int, faults: Counter[str]
     ) -> Iterator[Frame]:
         sensors = self._sensors.values()
-        reach_ns = max((sensor.reach_ns for sensor in sensors), default=_INFO_REACH_NS)
+        reach_ns = max((sensor.reach_ns for sensor, _ in sensors), default=_INFO_REACH_NS)
         topics = [
             self.topic,
             self._info_topic or self.topic,
-            *(topic for sensor in sensors for topic in sensor.topics),
+            *(topic for _, heard in sensors for topic in heard),
         ]
         waiting: deque[Record] = deque()
         number = count()
@@ -90,8 +119,8 @@ class BagFrames:
             with counting_faults(faults):
                 if record.topic == self._info_topic:
                     self._infos.append(self.bag.decode(record))
-                for sensor in (s for s in sensors if record.topic in s.topics):
-                    sensor.add_record(record)
+                for sensor in (sensor for sensor, heard in sensors if record.topic in heard):
+                    sensor.receive(record.topic, self.bag.decode(record), record.logged_ns)
             in_span = record.topic == self.topic and start_ns <= record.logged_ns < stop_ns
             if in_span and next(number) % every == 0:
                 waiting.append(record)
@@ -106,7 +135,7 @@ class BagFrames:
             frames = [
                 replace(frame_from_messages(message, info, self._lens), logged_ns=record.logged_ns)
             ]
-        for name, sensor in self._sensors.items():
+        for name, (sensor, _) in self._sensors.items():
             with counting_faults(faults):
                 frames = [replace(f, **{name: sensor.depth_for(f)}) for f in frames]  # type: ignore[arg-type]
         return frames

@@ -4,10 +4,12 @@ import csv
 import io
 import math
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -25,6 +27,7 @@ _UNITS = "depth_units_per_metre"
 _COLUMNS = ("image", "depth", _UNITS, *_LENS, "sky")
 _SKY_UNKNOWN = 128
 
+Kind = Literal["bag", "frame folder", "dataset", "dataset sequence", "photos", "video", "webcam"]
 Truth = tuple[Floats | None, Floats | None]
 """`Frame.truth_m` and `Frame.sky`."""
 
@@ -126,9 +129,15 @@ class Entry:
 class LazyFrames(Sequence[Frame]):
     """Frames whose files are read on demand."""
 
+    kind: Kind = "frame folder"
+    prefix = ""
+    """For the folder's name, since most datasets have a folder called train."""
+
     def __init__(self, lens: LensSource | None, *, truth: bool) -> None:
         self._lens = lens or LensSource()
         self._truth = truth
+        self.left_out = Counter[str]()
+        """How many frames a partial download cannot give, by reason."""
 
     @abstractmethod
     def _entry(self, index: int) -> Entry: ...

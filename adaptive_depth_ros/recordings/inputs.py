@@ -7,20 +7,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from adaptive_depth_ros.errors import NoTruthError, RecordingError
 from adaptive_depth_ros.frame import Frame, counting_faults
+from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
 from adaptive_depth_ros.recordings.datasets.dataset import Dataset
 from adaptive_depth_ros.recordings.datasets.recognition import find_clips
-from adaptive_depth_ros.recordings.folder import INDEX, FrameFolder
+from adaptive_depth_ros.recordings.folder import INDEX, FrameFolder, Kind, LazyFrames
 from adaptive_depth_ros.recordings.media import is_webcam, open_video, photo_paths, read_photo
 from adaptive_depth_ros.recordings.storage import storage_files
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
-
-Kind = Literal["bag", "frame folder", "dataset", "dataset sequence", "photos", "video", "webcam"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,15 @@ def _files(
     return Recording(kind, lambda chosen: len(numbers(chosen)), read)
 
 
+def open_frames(path: Path, lens: LensSource, *, truth: bool) -> LazyFrames | None:
+    """A frame folder or a dataset, to read in any order; None if `path` is neither."""
+    folder = path.parent if path.name == INDEX else path
+    if (folder / INDEX).is_file():
+        return FrameFolder(folder, lens, truth=truth)
+    clips = [] if storage_files(path) else find_clips(path)
+    return Dataset(clips, lens, truth=truth) if clips else None
+
+
 @contextmanager
 def open_recording(
     path: Path,
@@ -81,7 +89,7 @@ def open_recording(
     ranges: TruthSettings | None = None,
 ) -> Iterator[Recording]:
     """Open a bag, frame folder, dataset, photos, video or webcam, with truth if it is asked for."""
-    mask = camera.read_mask()
+    mask = read_mask(camera.mask)
     with _open(path, camera, truth, ranges) as recording:
 
         def read(chosen: RangeSettings, faults: Counter[str]) -> Iterator[Frame]:
@@ -94,20 +102,15 @@ def open_recording(
 def _open(
     path: Path, camera: CameraSettings, truth: TruthSettings | None, ranges: TruthSettings | None
 ) -> Iterator[Recording]:
-    folder = path.parent if path.name == INDEX else path
+    lens = LensSource.of(camera)
     if ranges and (path.exists() or path.parent.is_file()) and not storage_files(path):
         raise RecordingError(f"--range-topic needs a bag, and {path} is none")
     with ExitStack() as stack:
-        if (folder / INDEX).is_file():
-            frames = FrameFolder(folder, camera.lens(), truth=truth is not None)
-            yield _files("frame folder", len(frames), frames.__getitem__)
+        if frames := open_frames(path, lens, truth=truth is not None):
+            yield _files(frames.kind, len(frames), frames.__getitem__, frames.left_out)
         elif storage_files(path):
             source = BagFrames(stack.enter_context(open_bag(path)), camera, truth, ranges)
             yield Recording("bag", source.count, source.read)
-        elif clips := find_clips(path):
-            dataset = Dataset(clips, camera.lens(), truth=truth is not None)
-            kind: Kind = "dataset sequence" if dataset.is_stream else "dataset"
-            yield _files(kind, len(dataset), dataset.__getitem__, dataset.left_out)
         elif not (path.exists() or is_webcam(path)):
             raise RecordingError(f"{path} does not exist")
         elif truth:
@@ -115,7 +118,6 @@ def _open(
                 f"{path} has no true depth; give a bag, a folder with a {INDEX}, or a dataset"
             )
         elif photos := photo_paths(path):
-            lens = camera.lens()
             yield _files("photos", len(photos), lambda n: read_photo(photos[n], lens))
         elif path.is_dir():
             raise RecordingError(
@@ -123,10 +125,10 @@ def _open(
             )
         else:
             video = stack.enter_context(open_video(path))
-            kind = "webcam" if is_webcam(path) else "video"
+            kind: Kind = "webcam" if is_webcam(path) else "video"
             yield Recording(
                 kind,
                 video.count,
-                lambda chosen, _: video.read(chosen, camera.lens()),
+                lambda chosen, _: video.read(chosen, lens),
                 video.rate_hz,
             )

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import FrameError, RecordingError, SettingsError
 from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.geometry.camera import Floats, rectifier
+from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.pictures import hide
 from adaptive_depth_ros.messages.camera_info import camera_from_info, info_for
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
 from adaptive_depth_ros.messages.scans import decode_scan
-from adaptive_depth_ros.recordings.transforms import Pose, Transforms, pose_matrix
+from adaptive_depth_ros.recordings.transforms import Pose, Transforms, is_static, pose_matrix
 from adaptive_depth_ros.settings import CameraSettings, TruthSettings
 
 MOST_GAP_NS = 100_000_000
@@ -38,22 +40,29 @@ def parse_extrinsic(text: str) -> Pose | None:
 
 
 class RangeSensor:
-    """Keeps the recent messages. Whoever feeds it also fills `transforms`, and any `infos`."""
+    """Keeps the recent measurements, with the CameraInfo and the poses that place them."""
 
-    def __init__(self, topic: str, settings: TruthSettings, transforms: Transforms) -> None:
-        self.topic, self._settings, self.transforms = topic, settings, transforms
-        self.infos: deque[Message] = deque(maxlen=256)
+    def __init__(self, topic: str, settings: TruthSettings) -> None:
+        self.topic, self._settings, self._transforms = topic, settings, Transforms()
+        self._infos: deque[Message] = deque(maxlen=256)
         self.reach_ns = round((0.5 + abs(settings.time_offset)) * 1e9)
         """How long before or after an image the messages that it needs may arrive."""
         self._extrinsic = parse_extrinsic(settings.extrinsic)
         self._recent: deque[tuple[int, int, Message]] = deque()
 
-    def add(self, message: Message, arrived_ns: int) -> None:
-        """Take in a measurement."""
-        taken_ns = stamp_ns(message) + round(self._settings.time_offset * 1e9)
-        self._recent.append((arrived_ns, taken_ns, message))
-        while self._recent[0][0] < arrived_ns - 3 * self.reach_ns:
-            self._recent.popleft()
+    def receive(self, topic: str, message: Message, arrived_ns: int) -> None:
+        """Take in a measurement, its CameraInfo, transforms or odometry."""
+        if topic == self.topic:
+            taken_ns = stamp_ns(message) + round(self._settings.time_offset * 1e9)
+            self._recent.append((arrived_ns, taken_ns, message))
+            while self._recent[0][0] < arrived_ns - 3 * self.reach_ns:
+                self._recent.popleft()
+        elif hasattr(message, "transforms"):
+            self._transforms.add_tf(message, static=is_static(topic))
+        elif hasattr(message, "child_frame_id"):
+            self._transforms.add_odometry(message)
+        else:
+            self._infos.append(message)
 
     def depth_for(self, frame: Frame) -> Floats:
         """The nearest measurement over the frame's rectified view."""
@@ -91,8 +100,8 @@ class RangeSensor:
     ) -> tuple[Floats, float]:
         depth_m = decode_depth(message)
         height, width = depth_m.shape
-        if (info := info_for(message, self.infos)) is not None:
-            rectified = CameraSettings().lens(self.topic).rectified
+        if (info := info_for(message, self._infos)) is not None:
+            rectified = LensSource.of(CameraSettings(), self.topic).rectified
             camera = camera_from_info(info, width, height, rectified=rectified)
         elif registered:
             camera = frame.camera.fitted(width, height)
@@ -102,8 +111,7 @@ class RangeSensor:
                 "record its camera_info"
             )
         if camera.distorted:
-            undo = rectifier(camera)
-            depth_m = np.where(undo.unseen, np.float32(np.nan), undo(depth_m, cv2.INTER_NEAREST))
+            depth_m = hide(camera.rectify(depth_m, cv2.INTER_NEAREST), camera.unseen)
         return camera.unproject(depth_m)[np.isfinite(depth_m)], camera.focal
 
     def _into_camera(
@@ -119,13 +127,13 @@ class RangeSensor:
 
         def moved(points: Floats, at_ns: int) -> Floats:
             if self._extrinsic is None:
-                mount = self.transforms.between(camera_frame, sensor_frame, at_ns)
+                mount = self._transforms.between(camera_frame, sensor_frame, at_ns)
             else:
                 mount = self._extrinsic
-            if self._extrinsic is not None and sensor_frame in self.transforms.parents:
-                pose = mount @ self.transforms.motion(sensor_frame, seen_ns, at_ns)
+            if self._extrinsic is not None and sensor_frame in self._transforms.parents:
+                pose = mount @ self._transforms.motion(sensor_frame, seen_ns, at_ns)
             else:
-                pose = self.transforms.motion(camera_frame, seen_ns, at_ns) @ mount
+                pose = self._transforms.motion(camera_frame, seen_ns, at_ns) @ mount
             return (
                 cv2.transform(points[:, None], pose[:3])[:, 0].astype(np.float32)
                 if len(points)

@@ -1,23 +1,31 @@
 """Read what is intact of a bag's file whose recorder never closed it."""
 
-import bisect
 import logging
 import os
 import sqlite3
 import struct
-from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from array import array
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, suppress
+from functools import lru_cache
+from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from rosbags.rosbag2.storage_mcap import ChunkInfo, McapReader
+import numpy as np
+from mcap import records
+from mcap.exceptions import EndOfFile, McapError
+from mcap.opcode import Opcode
+from mcap.stream_reader import StreamReader, breakup_chunk
 
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _RECORD_HEAD = struct.Struct("<BQ")
-_CHUNK_HEAD = struct.Struct("<QQQII")
-_CHUNK, _DATA_END = 0x06, 0x0F
+_ROW = np.dtype([(name, "i8") for name in ("logged_ns", "place", "number", "topic")])
+"""A message, by its row in a database, or by its record's offset and its number in that."""
+_Topics = dict[int, tuple[str, str]]
+"""Each topic's name and type."""
+_Fetch = Callable[[int, int], bytes]
 
 
 class Topic(NamedTuple):
@@ -46,119 +54,87 @@ def is_cut_short(path: Path) -> bool:
 
 
 class Salvaged:
-    """A reader like rosbags' own, of nothing: a file may be cut before its first message."""
+    """A reader like rosbags' own, over an index that was made again."""
 
-    def __init__(self) -> None:
-        self.connections: list[Topic] = []
-        self.start_time, self.end_time = 2**63 - 1, 0
+    def __init__(self, topics: _Topics, rows: array, fetch: _Fetch) -> None:
+        self._rows, self._fetch = np.sort(np.frombuffer(rows, _ROW)), fetch
+        self.connections = [
+            Topic(number, name, kind, int((self._rows["topic"] == number).sum()))
+            for number, (name, kind) in topics.items()
+        ]
+        self._times = self._rows["logged_ns"].copy()
+        self.start_time = int(self._times.min(initial=2**63 - 1))
+        self.end_time = int(self._times.max(initial=-1)) + 1
 
     def messages(
-        self, _topics: Collection[Topic], _start: int | None, _stop: int | None
+        self, topics: Collection[Topic], start: int | None, stop: int | None
     ) -> Iterator[tuple[Topic, int, bytes]]:
         """The messages from `start` up to `stop`, in the order of their times."""
-        return iter(())
-
-    def close(self) -> None:
-        """Release the file."""
-
-
-class _Mcap(Salvaged):
-    """The index is at the end of an MCAP file, so it is made again from the chunks."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self._reader = reader = McapReader(path)
-        self._file = reader.bio = path.open("rb")
-        reader.data_start = reader.data_end = len(_MCAP_MAGIC)
-        chunks = []
-        for code, start, end in self._whole_records():
-            reader.data_end = end
-            chunks += [self._chunk(start, end)] if code == _CHUNK else []
-        reader.meta_scan()
-        if found := reader.statistics:
-            counts = dict(found.channel_message_counts)
-            reader.chunks = [chunk._replace(channel_count=counts) for chunk in chunks]
-            self.connections = [
-                Topic(c.id, c.topic, c.msgtype, counts.get(c.id, 0)) for c in reader.connections
-            ]
-            self.start_time, self.end_time = found.start_time, found.end_time + 1
-
-    def _whole_records(self) -> Iterator[tuple[int, int, int]]:
-        """A lost write reads as zeros, so a record counts only if another starts behind it."""
-        size, start = os.fstat(self._file.fileno()).st_size, len(_MCAP_MAGIC)
-        while len(head := self._read(start, _RECORD_HEAD.size)) == _RECORD_HEAD.size:
-            code, length = _RECORD_HEAD.unpack(head)
-            end = start + len(head) + length
-            if not 0 < code < _DATA_END or end > size or self._read(end, 1) == b"\0":
-                return
-            yield code, start, end
-            start = end
-
-    def _read(self, offset: int, count: int) -> bytes:
-        return os.pread(self._file.fileno(), count, offset)
-
-    def _chunk(self, start: int, end: int) -> ChunkInfo:
-        at = start + _RECORD_HEAD.size
-        first_ns, last_ns, size, _, letters = _CHUNK_HEAD.unpack(self._read(at, _CHUNK_HEAD.size))
-        rest = self._read(at + _CHUNK_HEAD.size, min(letters, 16) + 8)
-        compression, packed = rest[:-8].decode(), int.from_bytes(rest[-8:], "little")
-        return ChunkInfo(
-            first_ns, last_ns, start, end - start, {}, 0, compression, packed, size, {}
-        )
-
-    def messages(
-        self, topics: Collection[Topic], start: int | None, stop: int | None
-    ) -> Iterator[tuple[Topic, int, bytes]]:
-        return self._reader.messages(topics, start, stop)  # type: ignore[arg-type, return-value]
-
-    def close(self) -> None:
-        self._file.close()
-
-
-class _Sqlite(Salvaged):
-    """Rows are read in the order of their writing, up to the first page that is missing."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self._database = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-        # Without this, SQLite refuses a file that is shorter than its header says.
-        self._database.execute("PRAGMA writable_schema = ON")
-        names = self._database.execute("SELECT id, name, type FROM topics").fetchall()
-        rows: list[tuple[int, int, int]] = []
-        try:
-            query = "SELECT timestamp, id, topic_id, substr(data, -1) FROM messages ORDER BY id"
-            for row in self._database.execute(query):
-                rows.append(row[:3])  # noqa: PERF401 - what came before the error is kept
-        except sqlite3.DatabaseError:
-            # The last page may be partly there.
-            del rows[-1:]
-        self._rows, counts = sorted(rows), Counter(row[2] for row in rows)
-        self.connections = [
-            Topic(number, name, kind, counts[number]) for number, name, kind in names
-        ]
-        if rows:
-            self.start_time, self.end_time = self._rows[0][0], self._rows[-1][0] + 1
-
-    def messages(
-        self, topics: Collection[Topic], start: int | None, stop: int | None
-    ) -> Iterator[tuple[Topic, int, bytes]]:
         wanted = {topic.id: topic for topic in topics}
-        span = (start or 0, self.end_time if stop is None else stop)
-        for index in range(*(bisect.bisect(self._rows, (at_ns,)) for at_ns in span)):
-            at_ns, number, topic = self._rows[index]
+        span = self._times.searchsorted([start or 0, self.end_time if stop is None else stop])
+        for at_ns, place, number, topic in (row.item() for row in self._rows[slice(*span)]):
             if topic in wanted:
-                query = "SELECT data FROM messages WHERE id = ?"
-                yield wanted[topic], at_ns, self._database.execute(query, (number,)).fetchone()[0]
-
-    def close(self) -> None:
-        self._database.close()
+                yield wanted[topic], at_ns, self._fetch(place, number)
 
 
-def salvage(path: Path) -> Salvaged:
-    """Open a file that `is_cut_short`, and say how much of it can be used."""
-    reader = Salvaged()
-    with suppress(sqlite3.DatabaseError):
-        reader = _Mcap(path) if path.suffix == ".mcap" else _Sqlite(path)
+def _from_mcap(file: BufferedReader, topics: _Topics, rows: array) -> _Fetch:
+    size, types = os.fstat(file.fileno()).st_size, {}
+
+    @lru_cache(4)
+    def record_at(offset: int) -> tuple[list[Any], int]:
+        """One record or a chunk's, and where the next starts."""
+        file.seek(offset)
+        # The reader takes a record that is cut short for whole, and a lost write reads as zeros.
+        code, length = _RECORD_HEAD.unpack(file.read(_RECORD_HEAD.size))
+        end = offset + _RECORD_HEAD.size + length
+        if not 0 < code < Opcode.DATA_END or end > size or os.pread(file.fileno(), 1, end) == b"\0":
+            raise EndOfFile
+        file.seek(offset)
+        record = next(StreamReader(file, skip_magic=True, emit_chunks=True).records)
+        return breakup_chunk(record) if isinstance(record, records.Chunk) else [record], end
+
+    offset = len(_MCAP_MAGIC)
+    with suppress(McapError, struct.error):
+        while offset < size:
+            found, end = record_at(offset)
+            for number, record in enumerate(found):
+                if isinstance(record, records.Schema):
+                    types[record.id] = record.name
+                elif isinstance(record, records.Channel):
+                    topics[record.id] = (record.topic, types.get(record.schema_id, ""))
+                elif isinstance(record, records.Message):
+                    rows.extend((record.log_time, offset, number, record.channel_id))
+            offset = end
+    return lambda offset, number: record_at(offset)[0][number].data
+
+
+def _from_sqlite(database: sqlite3.Connection, topics: _Topics, rows: array) -> _Fetch:
+    """Rows are read in the order of their writing, up to the first page that is missing."""
+    try:
+        # Without this, SQLite refuses a file that is shorter than its header says.
+        database.execute("PRAGMA writable_schema = ON")
+        for number, name, kind in database.execute("SELECT id, name, type FROM topics"):
+            topics[number] = (name, kind)
+        query = "SELECT timestamp, id, 0, topic_id, substr(data, -1) FROM messages ORDER BY id"
+        for row in database.execute(query):
+            rows.extend(row[:-1])
+    except sqlite3.DatabaseError:
+        # The last page may be partly there.
+        del rows[-_ROW.itemsize // rows.itemsize :]
+    one = "SELECT data FROM messages WHERE id = ?"
+    return lambda number, _: database.execute(one, (number,)).fetchone()[0]
+
+
+def salvage(path: Path, stack: ExitStack) -> Salvaged:
+    """Open a file that `is_cut_short` until `stack` closes, and say how much can be used."""
+    topics: _Topics = {}
+    rows = array("q")
+    if path.suffix == ".mcap":
+        fetch = _from_mcap(stack.enter_context(path.open("rb")), topics, rows)
+    else:
+        database = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+        fetch = _from_sqlite(stack.enter_context(closing(database)), topics, rows)
+    reader = Salvaged(topics, rows, fetch)
     logging.getLogger(__name__).warning(
         "%s was cut short. Using what is intact: %d messages over %.1f s.",
         path,

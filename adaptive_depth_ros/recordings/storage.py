@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path, PosixPath
 from typing import Any
 from urllib.parse import quote
@@ -53,7 +53,7 @@ def open_storage(file: Path, stack: ExitStack) -> Reader:
             shutil.copyfileobj(packed, unpacked)
         file = plain
     if file.is_file() and is_cut_short(file):
-        return stack.enter_context(closing(salvage(file)))
+        return salvage(file, stack)
     return stack.enter_context(rosbag2.Reader(_UriSafe(file)))
 
 

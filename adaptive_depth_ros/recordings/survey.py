@@ -12,7 +12,7 @@ from adaptive_depth_ros.messages.images import encoding_of
 from adaptive_depth_ros.recordings.bag import CLOUD, ODOMETRY, TF_TYPES, Bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
 from adaptive_depth_ros.recordings.topics import camera_topics, truth_topics
-from adaptive_depth_ros.recordings.truth import read_static_transforms
+from adaptive_depth_ros.recordings.transforms import Transforms, is_static
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
 _SAMPLES = 4
@@ -79,14 +79,15 @@ def survey(bag: Bag, camera: CameraSettings, truth: TruthSettings) -> Survey:
         else:
             samples = frames if wanted else []
             verdicts.append(f"{command}: {_describe_samples(frames) if wanted else 'ready'}")
-    static = [
-        f"{parent} -> {child}" for child, parent in read_static_transforms(bag).parents.items()
-    ]
+    tree = Transforms()
+    for record in bag.records(list(filter(is_static, bag.topics(*TF_TYPES)))):
+        tree.add_tf(bag.decode(record), static=True)
+    static = [f"{parent} -> {child}" for child, parent in tree.parents.items()]
     sections = {
         "Cameras": [_describe_camera(bag, topic, camera) for topic in camera_topics(bag)],
         "Truth": [_describe_truth(bag, topic) for topic in truth_topics(bag)],
         "Static transforms": static,
-        "Motion": [t for t in bag.topics(ODOMETRY, *TF_TYPES) if not t.endswith("tf_static")],
+        "Motion": [t for t in bag.topics(ODOMETRY, *TF_TYPES) if not is_static(t)],
         "Commands": verdicts,
     }
     return Survey(sections, samples)

@@ -18,6 +18,11 @@ _RESTART_NS = 10**9
 _MOST_EXTRAPOLATION_NS = 150_000_000
 
 
+def is_static(topic: str) -> bool:
+    """Whether a TF topic's transforms hold for all time."""
+    return topic.endswith("tf_static")
+
+
 def pose_matrix(values: Sequence[float]) -> Pose:
     """From x, y, z, qx, qy, qz, qw."""
     pose = np.eye(4)
@@ -67,9 +72,8 @@ class _Link:
         share = (at_ns - self.stamps[after - 1]) / (self.stamps[after] - self.stamps[after - 1])
         first, second = np.array(self.values[after - 1 : after + 1])
         start = Rotation.from_quat(first[3:])
-        turn = Rotation.from_rotvec(
-            (start.inv() * Rotation.from_quat(second[3:])).as_rotvec() * share
-        )
+        # Slerp, as a power: scipy's class of that name refuses to extrapolate.
+        turn = (start.inv() * Rotation.from_quat(second[3:])) ** share
         return pose_matrix([*(first + share * (second - first))[:3], *(start * turn).as_quat()])
 
 

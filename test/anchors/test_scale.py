@@ -1,17 +1,17 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders import noise
+from builders import noise, streamed
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros import Camera, DepthEstimator
-from adaptive_depth_ros.anchors.floor import HeightAnchor, fit_ground
-from adaptive_depth_ros.anchors.steadiness import Steadier
+from adaptive_depth_ros.anchors.floor import Floor, fit_ground
+from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
 from adaptive_depth_ros.pretraining.rendering.frames import render
-from benchmarks.accuracy import jitter
 
 CAMERA = Camera.from_hfov(160, 120, 80)
 
@@ -39,22 +39,21 @@ def test_a_table_top_is_not_the_floor():
     assert fit_ground(depth_m, CAMERA).height_m == pytest.approx(1.5, rel=0.01)
 
 
-def test_facing_a_wall_or_the_sky_holds_the_last_correction():
-    anchor, wall_m = HeightAnchor(), plane_depth((0, 0.2, 0.98), 2)
-    assert anchor(wall_m, CAMERA, 1.0, stream=True) == 1
-    assert anchor(plane_depth((0, 1, 0), 1.25), CAMERA, 1.0, stream=True) == pytest.approx(
-        0.8, rel=0.005
-    )
+def test_facing_a_wall_or_the_sky_holds_the_last_floor_at_the_depths_own_scale():
+    floor, wall_m = Floor(), plane_depth((0, 0.2, 0.98), 2)
+    assert not floor.observe(wall_m, CAMERA, 1)
+    assert (floor.factor(1.0, 1), floor.plane(1)) == (1, None)
+    assert floor.observe(plane_depth((0, 1, 0), 2.5), CAMERA, 2)
     for depth_m in (wall_m, wall_m * np.inf):
-        assert anchor(depth_m, CAMERA, 1.0, stream=True) == pytest.approx(0.8, rel=0.005)
-        assert not anchor.sees_ground
-    assert anchor(wall_m, CAMERA, 1.0, stream=False) == 1
+        assert not floor.observe(depth_m, CAMERA, 1)
+        assert floor.factor(1.0, 1) == pytest.approx(0.8, rel=0.005)
+        assert floor.plane(1.4).height_m == pytest.approx(1.75, rel=0.005)
 
 
 @pytest.mark.parametrize("method", ["dssp", "dorn"])
 def test_camera_height_sets_the_scale(estimator, method):
     frame = render(9_000_000, mount_m=1.2)
-    mine = DepthEstimator(estimator.settings, method=method, camera_height=0.6)
+    mine = DepthEstimator(sharing=estimator, method=method, camera_height=0.6)
     depth = mine(frame.image, frame.camera)
     assert np.nanmedian(depth.metres / frame.truth_m) == pytest.approx(0.5, rel=0.2)
     assert depth.state["ground"] == 1
@@ -71,4 +70,16 @@ def test_scale_is_held_only_while_the_picture_and_the_depth_stand_still():
 
 
 def test_sensor_noise_barely_moves_the_scale(estimator, photo):
-    assert jitter(estimator, photo) < 0.005
+    mine, rng = DepthEstimator(sharing=estimator), np.random.default_rng(0)
+    noisy = (photo.image + rng.normal(0, 2, photo.image.shape) for _ in range(12))
+    frames = [replace(photo, image=one.round().clip(0, 255).astype(np.uint8)) for one in noisy]
+    assert np.std([np.log(np.median(depth.metres)) for depth in streamed(mine, frames)]) < 0.005
+
+
+def test_tracking_damps_a_flicker_of_scale(estimator, pan):
+    tracker, (image, camera) = ScaleTracker(), (pan[0].image, pan[0].camera)
+    log_depth = estimator.network(image, camera, estimator.catalogue.base, "balanced").log_depth
+    for shift in [0, 4] * 5:
+        tracker(np.roll(image, shift, axis=1), camera, log_depth)
+    assert tracker(image, camera, log_depth + 0.2) == pytest.approx(-0.09, abs=0.03)
+    assert tracker(pan[5].image[::-1].copy(), camera, log_depth) == 0

@@ -131,7 +131,7 @@ def test_a_kill_at_any_rename_leaves_the_bank_as_it_was(bank):
 import os, sys
 from pathlib import Path
 from builders import small_domain
-from adaptive_depth_ros.dssp.bank import Bank
+from adaptive_depth_ros.bank.bank import Bank
 bank, domain = Bank(Path(sys.argv[1])), small_domain("a", 2)
 for fatal in range(99):
     if not (child := os.fork()):

@@ -1,13 +1,21 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from builders import small_domain
 
 from adaptive_depth_ros.dssp.literal import domain_identity, with_newest_shared_prompt
-from adaptive_depth_ros.learning.losses import scale_invariant_loss
+from adaptive_depth_ros.dssp.losses import (
+    ALPHA,
+    alignment_loss,
+    fit_scale_and_shift,
+    orthogonality_loss,
+    overall_loss,
+    scale_invariant_loss,
+)
 from adaptive_depth_ros.networks.heads import ScaleShiftAdapter
-from adaptive_depth_ros.networks.prompts import alignment_loss, orthogonality_loss
+from adaptive_depth_ros.networks.prompts import Prompts
 
 EAST, NORTH, WEST, NORTH_EAST = [2.0, 0.0], [0.0, 3.0], [-1.0, 0.0], [1.0, 1.0]
 
@@ -52,3 +60,19 @@ def test_the_papers_shared_prompt_moves_under_old_domains():
     moved = with_newest_shared_prompt({"new": new, "old": old})["old"].tensors
     assert torch.equal(moved["prompts.shared"], new.tensors["prompts.shared"])
     assert torch.equal(moved["prompts.specific"], old.tensors["prompts.specific"])
+
+
+def test_eq_12_is_a_line_that_never_falls():
+    relative = np.float32([0, 1, 2])
+    assert fit_scale_and_shift(relative, 3 * relative - 1) == pytest.approx((3, -1))
+    assert fit_scale_and_shift(relative, 1 - relative) == pytest.approx((0.05, -0.05))
+    assert fit_scale_and_shift(0 * relative, relative) is None
+
+
+def test_eq_18_weighs_both_prompt_losses():
+    prompts = Prompts(1, 1, 2)
+    prompts.load_state_dict(
+        {"shared": torch.tensor([[EAST]]), "specific": torch.tensor([[NORTH_EAST]])}
+    )
+    loss = overall_loss(torch.tensor(0.3), prompts, torch.tensor([[WEST]]), beta=1, gamma=10)
+    assert loss.item() * ALPHA == pytest.approx(3 + 0.5 + 10 * 2)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from builders import small_domain
 
-from adaptive_depth_ros.dssp.selection import Hysteresis, Router, fit_handicap, fit_whitening
+from adaptive_depth_ros.dssp.selection import Hysteresis, Router, fit_distance_factor, fit_whitening
 from adaptive_depth_ros.errors import RefusedError
 from adaptive_depth_ros.networks.dinov2.model import DESCRIPTOR_SIZE
 
@@ -58,10 +58,12 @@ def test_a_new_domain_takes_no_stored_frame_of_another():
     )
     new = small_domain("new", centre=1.2 * AXES[0])
     assert Router(BASE, [broad, new]).match(at(1)).name == "new"
-    handicap = fit_handicap(BASE, [broad], new.routing["descriptors"].float().numpy(), strict=True)
-    new.routing["handicap"] = torch.tensor([handicap])
+    factor = fit_distance_factor(
+        BASE, [broad], new.routing["descriptors"].float().numpy(), strict=True
+    )
+    new.routing["handicap"] = torch.tensor([factor])
     router = Router(BASE, [broad, new])
     assert {router.match(row).name for row in spread.numpy()} == {"broad"}
     assert router.match(at(1.2)).name == "new"
     with pytest.raises(RefusedError, match="look like those of domain 'broad'"):
-        fit_handicap(BASE, [broad], spread.numpy() + 0.3 * at(1), strict=True)
+        fit_distance_factor(BASE, [broad], spread.numpy() + 0.3 * at(1), strict=True)

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from adaptive_depth_ros import Camera, read_calibration
 from adaptive_depth_ros.errors import CalibrationError
-from adaptive_depth_ros.geometry.camera import rectifier
 
 cameras = st.builds(
     Camera,
@@ -87,7 +86,7 @@ def test_rectifying_puts_a_point_where_a_pinhole_sees_it(model, coefficients):
     picture = np.zeros((240, 320), np.uint8)
     cv2.circle(picture, np.rint(seen).astype(int).ravel().tolist(), 2, 255, -1)
     np.testing.assert_allclose(
-        np.argwhere(rectifier(camera)(picture) > 128).mean(0), (200, 280), atol=1
+        np.argwhere(camera.rectify(picture) > 128).mean(0), (200, 280), atol=1
     )
 
 

@@ -72,7 +72,7 @@ def test_hidden_pixels_have_no_depth_no_truth_and_no_anchors(tmp_path, estimator
     camera = CameraSettings(mask="0,36 63,36 63,47 0,47", frame_id="front_optical")
     with open_recording(bag, camera, TruthSettings(), TruthSettings()) as recording:
         (frame,) = recording.read(RangeSettings(), Counter())
-    adapting = DepthEstimator(sharing=estimator, method="dorn", range_topic="/d/depth")
+    adapting = DepthEstimator(sharing=estimator, range_topic="/d/depth")
     depth = estimate(adapting, frame, Counter(), stream=True)
     assert frame.frame_id == "front_optical"
     np.testing.assert_array_equal([np.isnan(frame.truth_m), np.isnan(depth.metres)], [BONNET] * 2)

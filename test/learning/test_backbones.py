@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from builders import place_frames
+from builders import abs_rel, misjudged, place_frames
 
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.errors import FrameError, ModelError
@@ -76,7 +76,7 @@ def teach_inverse_depth(model, size):
         torch.nn.functional.interpolate(torch.tensor(np.stack(arrays)), size)
         for arrays in (
             [f.image.transpose(2, 0, 1)[::-1] / np.float32(128) - 1 for f in frames],
-            [np.nan_to_num(10 / f.truth_m[None], nan=3) for f in frames],
+            [np.nan_to_num(33 / f.truth_m[None], nan=3) for f in frames],
         )
     )
     optimiser = torch.optim.Adam(model.parameters(), 2e-3)
@@ -143,8 +143,16 @@ def test_a_metric_model_runs_as_published(cli, place, tmp_path):
     cli("run", place, "--out", tmp_path / "out", "--model", model, "--max-frames", 1)
     depth_m = np.load(next((tmp_path / "out").glob("*.npy")))
     assert (depth_m.shape, 0 < depth_m.min() < depth_m.max() <= 20) == ((300, 400), True)
-    with pytest.raises(ModelError, match="only with method dssp"):
-        DepthEstimator(model=model, method="dorn")
+    with pytest.raises(ModelError, match="only with selection centres"):
+        DepthEstimator(model=model, selection="prompts")
+
+
+@pytest.mark.parametrize("method", ["dssp", "dorn"])
+def test_range_points_anchor_a_published_model(pan, tmp_path, method):
+    saved("metric", model := tmp_path / "model")
+    mine = DepthEstimator(model=model, bank=tmp_path, method=method)
+    frame = misjudged(mine, pan[:1], 1.5)[0]
+    assert abs_rel(mine, [frame]) > 2 * abs_rel(mine, [replace(frame, range_m=frame.truth_m)])
 
 
 def test_pickled_weights_and_other_models_are_refused(tmp_path):

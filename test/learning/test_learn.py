@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,12 @@ from builders import camera_records, place_frames, write_bag, write_place
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.errors import RefusedError
 from adaptive_depth_ros.evaluation.metrics import score
+from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.learning.domain_fit import PRESETS
 from adaptive_depth_ros.learning.learn import learn_domain
 from adaptive_depth_ros.learning.stages import Plan
-from adaptive_depth_ros.learning.training_set import Request
+from adaptive_depth_ros.learning.training_set import Request, read_split
+from adaptive_depth_ros.networks.dinov2 import encoder
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
 from adaptive_depth_ros.settings import LearnSettings, ModelSettings
 
@@ -63,6 +66,21 @@ def test_a_learned_place_is_selected_and_better_and_nothing_else_changes(place, 
     ):
         learn(place, tmp_path, "garage", idle)
     assert [path.read_bytes() for path in tmp_path.glob("*.safetensors")] == [stored]
+
+
+def test_the_encoder_is_loaded_once_and_the_stated_error_is_calibrated(
+    place, tmp_path, monkeypatch
+):
+    loads, load = [], encoder.load_encoder
+    monkeypatch.setattr(
+        encoder, "load_encoder", lambda folder: loads.append(folder) or load(folder)
+    )
+    outcome = learn(place, tmp_path, "garage")
+    assert len(loads) == 1
+    _, held = read_split(Request([place], "garage"), BRIEF, Counter(), lambda _: None)
+    served = judge(DepthEstimator(bank=tmp_path, domain="garage", device="cpu"), held)
+    assert served["abs_rel"] == outcome.after["abs_rel"]
+    assert served["stated_error"] == pytest.approx(served["abs_rel"], rel=0.01)
 
 
 def test_prompts_alone_lower_the_held_out_error(place, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from adaptive_depth_ros import DepthEstimator
-from benchmarks.timing import scene
+from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 
@@ -23,12 +23,12 @@ def gap(first, second):
 
 
 def test_auto_chooses_the_gpu(pair):
-    assert pair[0].model.name == "cuda float16"
+    assert pair[0].network.name == "cuda float16"
 
 
 @pytest.mark.parametrize("size", [(640, 480), (375, 1242), (160, 120), (3840, 2160)])
 def test_depth_and_uncertainty_equal_the_cpus(pair, size):
-    frame = scene(*size)
+    frame = motorcycle_at(*size)
     gpu, cpu = (estimator(frame.image, frame.camera) for estimator in pair)
     assert gpu.domain == cpu.domain
     assert gap(gpu, cpu) < 0.003
@@ -36,7 +36,7 @@ def test_depth_and_uncertainty_equal_the_cpus(pair, size):
 
 
 def test_a_change_of_domain_reaches_the_recorded_graph(pair):
-    frame = scene(640, 480)
+    frame = motorcycle_at(640, 480)
     for name in [*pair[0].catalogue.domains, "base", ""]:
         for estimator in pair:
             estimator.change(domain=name)
@@ -44,7 +44,7 @@ def test_a_change_of_domain_reaches_the_recorded_graph(pair):
 
 
 def test_a_later_frame_leaves_an_earlier_result_alone(pair):
-    frame = scene(640, 480)
+    frame = motorcycle_at(640, 480)
     first = pair[0](frame.image, frame.camera)
     kept = first.metres.copy()
     for _ in range(3):
@@ -57,7 +57,7 @@ def test_adaptation_and_anchors_equal_the_cpus(pair):
     from builders import place_frames
 
     adapting = [DepthEstimator(one.settings, method="dorn", camera_height=1.0) for one in pair]
-    for number, frame in enumerate(place_frames(count=6)):
+    for number, frame in enumerate(place_frames(count=6, scale=1.0)):
         range_m = frame.truth_m if number in (2, 3) else None
         gpu, cpu = (
             one(frame.image, frame.camera, stream=True, range_m=range_m) for one in adapting

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptive_depth_ros.networks import heads as ordinal
+from adaptive_depth_ros.networks import heads
 from adaptive_depth_ros.networks.dinov2.decoder import UPSAMPLING, upsample
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, patch_grid
 
@@ -11,12 +11,10 @@ from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, patch_grid
 @given(st.floats(-4, 5.5))
 def test_the_logits_that_minimise_the_ordinal_loss_decode_to_the_truth(log_depth):
     logits = torch.zeros(1, 64, 1, 1, requires_grad=True)
-    ordinal.ordinal_loss(logits, torch.full((1, 1, 1, 1), log_depth)).backward()
+    heads.ordinal_loss(logits, torch.full((1, 1, 1, 1), log_depth)).backward()
     # At zero logits the gradient of the cross-entropy is 0.5 less the label.
-    labels = 0.5 - logits.grad / ordinal.bin_width(64)
-    assert ordinal.soft_decode(torch.logit(labels, 1e-7)).item() == pytest.approx(
-        log_depth, abs=1e-3
-    )
+    labels = 0.5 - logits.grad / heads.bin_width(64)
+    assert heads.soft_decode(torch.logit(labels, 1e-7)).item() == pytest.approx(log_depth, abs=1e-3)
 
 
 @given(st.integers(0, 99))

@@ -13,7 +13,7 @@ from adaptive_depth_ros.networks.dinov2.encoder import (
     load_encoder,
 )
 from adaptive_depth_ros.networks.prompts import Prompts
-from benchmarks.alternatives import literal_taps, stock_encoder
+from references.dssp import literal_taps, stock_encoder
 
 
 @pytest.fixture
@@ -35,11 +35,11 @@ def test_cached_keys_and_values_equal_literal_prompt_tokens(encoder, image, leng
 @torch.no_grad()
 def test_prompts_start_nearly_neutral_and_never_reach_the_first_tap(encoder, image):
     torch.manual_seed(0)
-    random, started = Prompts(4), Prompts(4)
-    started.start_from(encoder, image.flip(2))
+    random, started = (Prompts(PROMPTED_BLOCKS, 4, WIDTH) for _ in range(2))
+    started.start_from(encoder.block_inputs(image.flip(2)))
     plain, wrecked, kept = (
         encoder(image, encoder.positions(10, 14), encoder.prompt_cache(prompts.complementary()))
-        for prompts in (Prompts(0), random, started)
+        for prompts in (Prompts(PROMPTED_BLOCKS, 0, WIDTH), random, started)
     )
     assert torch.equal(plain[0], wrecked[0])
     assert torch.cosine_similarity(plain[-1], kept[-1], dim=-1).mean() > 0.97

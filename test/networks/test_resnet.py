@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from builders import misjudged
 
 from adaptive_depth_ros import DepthError, DepthEstimator
-from adaptive_depth_ros.cli.pretrain import pretrain
 from adaptive_depth_ros.networks import resnet
+from adaptive_depth_ros.pretraining.base import pretrain
 from adaptive_depth_ros.recordings.folder import FrameFolder
+from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
-from benchmarks.resnet import LiteralDorn
+from references.dorn import LiteralDorn
 
 
 @pytest.fixture(scope="module")
@@ -14,20 +16,25 @@ def trained(place, tmp_path_factory):
     out, losses = tmp_path_factory.mktemp("resnet"), []
     settings = PretrainSettings(network="resnet50-indoor", steps=14, batch=1)
     recordings, cpu = {"place": FrameFolder(place)}, EncoderSettings(device="cpu")
-    errors = pretrain(recordings, out, settings, cpu, lambda update: losses.append(update.loss))
-    return out, losses, errors
+    pretrain(recordings, out, settings, cpu, lambda update: losses.append(update.loss))
+    return out, losses
 
 
 def test_pretraining_lowers_the_loss(trained):
-    _, losses, errors = trained
+    _, losses = trained
     assert np.mean(losses[-4:]) < np.mean(losses[:4])
-    assert 0 < errors["place"]["abs_rel"] < 1
+
+
+@pytest.mark.parametrize("method", ["dssp", "dorn"])
+def test_range_points_anchor_it(trained, pan, method):
+    mine = DepthEstimator(model=trained[0], method=method)
+    frame = misjudged(mine, pan[:1], 1.5)[0]
+    depth = mine(frame.image, frame.camera, range_m=frame.truth_m)
+    assert np.nanmedian(depth.metres[::2, ::2] / frame.truth_m) == pytest.approx(1, abs=0.1)
 
 
 def test_the_paper_preset_matches_the_literal_form(trained):
-    from benchmarks.timing import scene
-
-    frame, scenario = scene(480, 320), resnet.SCENARIOS["indoor"]
+    frame, scenario = motorcycle_at(480, 320), resnet.SCENARIOS["indoor"]
     ours = DepthEstimator(model=trained[0], method="dorn", adapt_preset="paper", device="cpu")
     depth = ours(frame.image, frame.camera)
     lens = frame.camera.focal / resnet.REFERENCE_FOCAL_PX
@@ -41,8 +48,8 @@ def test_the_paper_preset_matches_the_literal_form(trained):
 
 
 def test_other_pairings_and_damage_are_refused(trained, tmp_path):
-    with pytest.raises(DepthError, match="needs method dorn"):
-        DepthEstimator(model=trained[0])
+    with pytest.raises(DepthError, match="has no domains"):
+        DepthEstimator(model=trained[0], domain="indoor")
     (tmp_path / resnet.FILE).write_bytes((trained[0] / resnet.FILE).read_bytes()[: 10**6])
     with pytest.raises(DepthError, match="is damaged"):
         DepthEstimator(model=tmp_path, method="dorn")

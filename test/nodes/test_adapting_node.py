@@ -1,8 +1,9 @@
 import array
-from dataclasses import replace
 
 import numpy as np
+from builders import misjudged
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.msg import Transition
 from robot import values_of
 from sensor_msgs.msg import Image, LaserScan
 from std_srvs.srv import SetBool, Trigger
@@ -22,8 +23,8 @@ def level_scan(frame):
     )
 
 
-def test_a_scan_corrects_the_stream_and_what_it_taught_outlives_it(robot, photo):
-    photo = replace(photo, truth_m=photo.truth_m * 1.1)
+def test_a_scan_corrects_the_stream_and_what_it_taught_outlives_it(robot, photo, estimator):
+    (photo,) = misjudged(estimator, [photo], 1.6)
     robot.start(device="cpu", method="dorn", range_topic="scan", range_extrinsic=SCANNER_IN_CAMERA)
     robot.listen(Image, "depth/image"), robot.listen(DiagnosticArray, "depth/state")
 
@@ -35,7 +36,6 @@ def test_a_scan_corrects_the_stream_and_what_it_taught_outlives_it(robot, photo)
 
     robot.show_frame(photo)
     unaided = scale()
-    assert unaided > 1.3
     robot.show("scan", level_scan(photo))
     robot.until(lambda: int(state()["range_points"]) > 50)
     assert abs(scale() - 1) < 0.15
@@ -47,4 +47,11 @@ def test_a_scan_corrects_the_stream_and_what_it_taught_outlives_it(robot, photo)
     assert robot.diagnosed("no range points, so keeping")["level"] == DiagnosticStatus.WARN
     assert abs(scale() - 1) < 0.2
     assert robot.call(Trigger, "depth/reset").success
+    assert abs(scale() / unaided - 1) < 0.01
+
+    robot.show("scan", level_scan(photo))
+    robot.until(lambda: int(state()["range_points"]) > 50)
+    del robot.showing["scan"]
+    assert robot.change_state(Transition.TRANSITION_DEACTIVATE)
+    assert robot.change_state(Transition.TRANSITION_ACTIVATE)
     assert abs(scale() / unaided - 1) < 0.01

@@ -2,12 +2,14 @@ import array
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import numpy as np
 from builders import encoded, scaled_domain
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from robot import image_message, info_message, values_of
@@ -15,10 +17,16 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_srvs.srv import Trigger
 
 from adaptive_depth_ros.bank.bank import Bank
+from adaptive_depth_ros.declarations import specs
+from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.images import decode_colour
+from adaptive_depth_ros.nodes.cameras import CameraValues
+from adaptive_depth_ros.nodes.outputs import Outputs
+from adaptive_depth_ros.nodes.stream import Stream
+from adaptive_depth_ros.settings import NODE_SETTINGS
 
 
 def test_a_best_effort_camera_reaches_reliable_subscribers(robot, photo, estimator):
@@ -109,10 +117,7 @@ def test_a_slow_node_works_on_the_newest_frame(robot, photo):
 
 
 def test_lifecycle_parameters_and_the_bank(robot, photo, estimator):
-    def change(transition):
-        return robot.call(
-            ChangeState, "depth/change_state", transition=Transition(id=transition)
-        ).success
+    change = robot.change_state
 
     def settles_on(name):
         robot.until(lambda: values_of(robot.next("depth/state"))["domain"] == name)
@@ -158,6 +163,44 @@ def test_lifecycle_parameters_and_the_bank(robot, photo, estimator):
     assert change(Transition.TRANSITION_CONFIGURE)
     assert change(Transition.TRANSITION_ACTIVATE)
     settles_on("base")
+
+
+def test_every_problem_is_listed_with_the_worst_first(robot, photo, estimator):
+    Bank(robot.bank).add(scaled_domain(estimator, "garage", 2, photo))
+    Bank(robot.bank).path("broken").write_bytes(b"junk")
+    robot.start(domain="garage", domains="base")
+    robot.listen(DiagnosticArray, "depth/state")
+    robot.show_frame(photo)
+    robot.next("depth/state")
+    Bank(robot.bank).remove("garage")
+    problems = robot.diagnosed("fits no known domain")["message"].split(" | ")
+    expected = ["camera frozen", "broken.safetensors", "has left the bank", "fits no known"]
+    assert all(words in problem for words, problem in zip(expected, problems, strict=True))
+
+    Bank(robot.bank).add(scaled_domain(estimator, "yard", 2, photo))
+    robot.until(lambda: robot.set("depth", domain="yard").successful)
+    robot.showing.clear()
+    silent = robot.diagnosed("no frames arrive")
+    assert silent["level"] == DiagnosticStatus.ERROR
+    assert "broken.safetensors" in silent["message"].split(" | ")[1]
+
+
+def test_a_stalled_worker_is_an_error(robot, photo, estimator):
+    with ExitStack() as stack:
+        values = {spec.name: spec.default for spec in specs(*NODE_SETTINGS["depth"])}
+        values = CameraValues("", values | {"image_topic": "camera/image"})
+        turns, release = stack.enter_context(ThreadPoolExecutor(1)), threading.Event()
+        mine, outputs = DepthEstimator(sharing=estimator), Outputs(robot.node, values)
+        stream = stack.enter_context(closing(Stream(robot.node, values, mine, outputs, turns)))
+        stack.callback(release.set)
+        turns.submit(release.wait)
+        robot.listen(Image, "depth/image")
+        robot.show_frame(photo)
+        robot.until(lambda: "stalled" in stream.diagnose([])[0].message)
+        assert stream.diagnose([])[0].level == DiagnosticStatus.ERROR
+        release.set()
+        robot.next("depth/image", 2)
+        assert stream.diagnose([])[0] == (DiagnosticStatus.OK, "publishing depth")
 
 
 def test_a_misspelt_parameter_stops_the_node_with_the_nearest_name(ros):  # noqa: ARG001

@@ -44,6 +44,15 @@ def test_cameras_take_turns_each_under_its_own_settings(robot, photo, estimator)
     assert ["updates" in values_of(heard[-1]) for heard in states] == [False, True]
     assert robot.set("depth", **{"front.domain": "indoor"}).successful
     robot.until(lambda: values_of(robot.next("front/depth/state"))["domain"] == "indoor")
+    refused = robot.set("depth", **{"front.domain": "driving", "rear.domain": "missing"})
+    assert "no domain 'missing'" in refused.reason
+    assert values_of(robot.next("front/depth/state", 5))["domain"] == "indoor"
+    for changes, name in (
+        ({"domain": "base"}, "base"),
+        ({"rear.domain": "driving", "rear.scan_range": 9}, "driving"),
+    ):
+        assert robot.set("depth", **changes).successful
+        robot.until(lambda n=name: values_of(robot.next("rear/depth/state"))["domain"] == n)
     del robot.showing["rear/image"]
     robot.until(
         lambda: (

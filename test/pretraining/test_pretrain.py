@@ -10,7 +10,9 @@ from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.bank.domain import read_domain
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.evaluation.metrics import score
+from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.learning.stages import Plan
+from adaptive_depth_ros.learning.validation import HELD_SHARE, hold_back
 from adaptive_depth_ros.pretraining import base as training
 from adaptive_depth_ros.pretraining import jobs
 from adaptive_depth_ros.pretraining.rendering.frames import render
@@ -43,15 +45,16 @@ def test_a_resumed_run_equals_an_unbroken_one_and_trains_both_outputs(place, tmp
         training.pretrain(recordings, tmp_path / "cut", PretrainSettings(), CPU, cut)
     with pytest.raises(ModelError, match="other data or settings"):
         training.pretrain(recordings, tmp_path / "cut", PretrainSettings(seed=1), CPU, cut)
-    training.pretrain(recordings, tmp_path / "cut", PretrainSettings(), CPU, steps.append)
+    said = training.pretrain(recordings, tmp_path / "cut", PretrainSettings(), CPU, steps.append)
     whole, resumed = (read_domain(tmp_path / run / "base.safetensors") for run in ("whole", "cut"))
     assert steps[0].done == 24
     torch.testing.assert_close(resumed.tensors, whole.tensors)
     assert all(whole.tensors[f"decoder.{head}.weight"].any() for head in ("regression", "ordinal"))
     frame = recordings["place"][0]
-    depth = DepthEstimator(model=tmp_path / "cut", bank=tmp_path / "bank")(
-        frame.image, frame.camera
-    )
+    served = DepthEstimator(model=tmp_path / "cut", bank=tmp_path / "bank", device="cpu")
+    held = hold_back(recordings["place"], HELD_SHARE)[1]
+    assert judge(served, held)["abs_rel"] == said["place"]["abs_rel"]
+    depth = served(frame.image, frame.camera)
     assert score(depth.metres, frame.truth_m)["abs_rel"] < 0.3
     with pytest.raises(ModelError, match="holds a finished model"):
         training.pretrain(recordings, tmp_path / "cut", PretrainSettings(), CPU, cut)

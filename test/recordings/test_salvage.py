@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from builders import CAMERA, SECOND, image, noise
+from mcap.writer import Writer
 from rosbags import rosbag2
 
 from adaptive_depth_ros.recordings.bag import IMAGE, typestore
@@ -55,6 +56,20 @@ def test_a_file_cut_short_gives_its_intact_frames(tmp_path, caplog, storage, com
     assert f"cut short. Using what is intact: {len(numbers)} messages" in caplog.text
     assert numbers_in(file, start=3, end=5) == [3, 4]
     assert len(file.read_bytes()) == (len(data) if zeros else len(kept))
+
+
+def test_a_cut_file_without_chunks_is_read_in_time_order(tmp_path):
+    with (path := tmp_path / "fast.mcap").open("wb") as file:
+        writer = Writer(file, use_chunking=False)
+        writer.start("ros2")
+        channel = writer.register_channel("/image", "cdr", writer.register_schema(IMAGE, "", b""))
+        for n in (0, 2, 1, 3):
+            data = typestore().serialize_cdr(
+                image(noise(n, LARGE), "rgb8", at_ns=n * SECOND), IMAGE
+            )
+            writer.add_message(channel, n * SECOND, bytes(data), n * SECOND)
+        file.truncate(file.tell() - 100)
+    assert numbers_in(path) == [0, 1, 2]
 
 
 def test_the_split_files_that_a_power_loss_leaves(tmp_path):

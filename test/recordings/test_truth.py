@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros import Camera
 from adaptive_depth_ros.errors import RecordingError, SettingsError
+from adaptive_depth_ros.learning.training_set import remove_hidden
 from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.recordings.range_sensor import parse_extrinsic
 from adaptive_depth_ros.recordings.transforms import Transforms
-from adaptive_depth_ros.recordings.truth import remove_hidden
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
 LEVEL, OPTICAL = (0, 0, 0, 1), (-0.5, 0.5, -0.5, 0.5)
@@ -127,6 +127,18 @@ def test_transforms_compose_and_invert_across_a_tree(seed):
         atol=1e-9,
     )
     np.testing.assert_allclose(tree.between("a", "b", 0)[:3, 3], links[0][2])
+
+
+@pytest.mark.parametrize("share", [0.25, 1.5])
+def test_a_turn_is_interpolated_and_carried_on(share):
+    tree = Transforms()
+    for step in (0, 1):
+        turn = Rotation.from_euler("z", 0.4 * step).as_quat()
+        tree.add_tf(
+            tf(("odom", "base", (step, 0, 0), turn), at_ns=step * 100 * MILLISECOND), static=False
+        )
+    pose = tree.between("odom", "base", round(share * 100 * MILLISECOND))
+    assert (pose[0, 3], pose[1, 0]) == pytest.approx((share, np.sin(0.4 * share)))
 
 
 @pytest.mark.parametrize("text", ["1 2 3", "0 0 0 0 0 0 0", "a b c d e f g"])

@@ -1,5 +1,6 @@
 """The decoder: encoder tokens, pixel rays and the image in; depth, sky and error out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adaptive_depth_ros.networks import heads as ordinal
 from adaptive_depth_ros.networks.dinov2.encoder import TAPS, WIDTH
+from adaptive_depth_ros.networks.heads import LastLayers, soft_decode, thresholds
 
 CELLS = 4
 """Cells per patch side. The heads work on cells."""
@@ -29,7 +30,7 @@ class DecoderShape:
 
 
 class Heads(NamedTuple):
-    """The outputs, in the space of `ordinal`. Shapes are (B, C, rows * CELLS, columns * CELLS)."""
+    """The outputs, in the output space. Shapes are (B, C, rows * CELLS, columns * CELLS)."""
 
     regression: Tensor
     logits: Tensor
@@ -121,7 +122,7 @@ class Decoder(nn.Module):
         self.blend = nn.Conv2d(2 * channels, 9 * UPSAMPLING**2, 1)
         self.error = ErrorHead(shape)
         self.thresholds: Tensor
-        self.register_buffer("thresholds", ordinal.thresholds(shape.bins)[:, None, None], False)
+        self.register_buffer("thresholds", thresholds(shape.bins)[:, None, None], False)
         for silent in (self.coarse, self.regression, self.ordinal, self.blend):
             nn.init.zeros_(silent.weight)
             nn.init.zeros_(silent.get_parameter("bias"))
@@ -168,6 +169,30 @@ class Decoder(nn.Module):
         """The regression output and the ordinal logits."""
         regression = _to_cells(coarse) + self.regression(cells)
         return regression, (regression - self.thresholds) * _ORDINAL_SLOPE + self.ordinal(cells)
+
+
+class DepthLayers(LastLayers):
+    """A decoder of which only the three depth heads may adapt, and its adapter."""
+
+    def __init__(self, decoder: Decoder, adapter: nn.Module) -> None:
+        super().__init__()
+        self.decoder, self.adapter = decoder, adapter
+        self.requires_grad_(False)
+        for head in (decoder.coarse, decoder.regression, decoder.ordinal):
+            head.requires_grad_(True)
+
+    def _heads(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        patches, cells = features
+        return self.decoder.depth(cells, self.decoder.patch_depth(patches.movedim(1, -1)))
+
+    def forward(self, features: Sequence[Tensor], cells: slice) -> tuple[Tensor, Tensor]:
+        """See `LastLayers`."""
+        regression, logits = self._heads(features)
+        return regression.exp(), logits.flatten(2)[..., cells]
+
+    def log_depth(self, features: Sequence[Tensor]) -> Tensor:
+        """See `LastLayers`."""
+        return self.adapter(soft_decode(self._heads(features)[1]))[0, 0]
 
 
 def upsample(values: Tensor, blend: Tensor) -> Tensor:

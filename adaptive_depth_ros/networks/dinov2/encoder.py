@@ -14,7 +14,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import ModelError
+from adaptive_depth_ros.networks.devices import claim_device
+from adaptive_depth_ros.settings import EncoderSettings
 
 HUB_NAME = "facebook/dinov2-small"
 HUB_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -123,20 +126,25 @@ class Encoder(nn.Module):
             tokens = block(tokens)
         return tokens
 
-    def later_taps(self, tokens: Tensor, prompt_cache: Tensor | None) -> list[Tensor]:
-        """The tokens after each block in TAPS, class token first, given the first of them."""
-        taps = [tokens]
+    @torch.no_grad()
+    def block_inputs(self, image: Tensor) -> Tensor:
+        """The patches that images bring to each prompted block, (PROMPTED_BLOCKS, N, WIDTH)."""
+        grid = (image.shape[2] // PATCH, image.shape[3] // PATCH)
+        tokens = [self.first_tap(image, self.positions(*grid))]
+        for block in self.prompted[:-1]:
+            tokens.append(block(tokens[-1]))
+        return torch.stack(tokens)[:, :, 1:].flatten(1, 2)
+
+    def forward(
+        self, image: Tensor, positions: Tensor, prompt_cache: Tensor | None = None
+    ) -> list[Tensor]:
+        """The tokens after each block in TAPS, class token first."""
+        taps = [tokens := self.first_tap(image, positions)]
         for index, block in enumerate(self.prompted):
             tokens = block(tokens, None if prompt_cache is None else prompt_cache[index, None])
             if PLAIN_BLOCKS + index + 1 in TAPS:
                 taps.append(tokens)
         return taps
-
-    def forward(
-        self, image: Tensor, positions: Tensor, prompt_cache: Tensor | None = None
-    ) -> list[Tensor]:
-        """Every tap of an image."""
-        return self.later_taps(self.first_tap(image, positions), prompt_cache)
 
 
 def from_published(published: dict[str, Tensor]) -> Encoder:
@@ -196,3 +204,9 @@ def load_encoder(folder: Path | None = None) -> Encoder:
     if hashlib.sha256(data).hexdigest() != WEIGHTS_SHA256:
         raise ModelError(f"{path} is damaged or is not {HUB_NAME}; download it again")
     return from_published(safetensors.torch.load(data))
+
+
+def open_encoder(settings: EncoderSettings) -> Encoder:
+    """The encoder on its device."""
+    device = claim_device(settings)
+    return load_encoder(as_path(settings.encoder)).to(device)

@@ -1,15 +1,14 @@
 """What the network is shown for a camera: the size, the pixels and the rays."""
 
 import math
-from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats
+from adaptive_depth_ros.networks.devices import image_tensor
 from adaptive_depth_ros.networks.dinov2.encoder import PATCH
 from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX
 
@@ -41,11 +40,6 @@ def log_focal(camera: Camera) -> float:
     return math.log(camera.focal / FOCAL_UNIT_PX)
 
 
-def log_zoom(camera: Camera) -> float:
-    """Like `log_focal`, for a network whose input size has nothing to do with the camera's."""
-    return math.log(camera.focal / math.sqrt(camera.width * camera.height))
-
-
 def patch_rays(camera: Camera) -> Floats:
     """x/z, y/z and the log focal length for each patch of an input, (3, rows, columns)."""
     rays = camera.resized(camera.width // PATCH, camera.height // PATCH).rays()
@@ -57,21 +51,8 @@ def log_focal_of_rays(rays: Tensor) -> Tensor:
     return rays[0, 2, 0, 0] + 1
 
 
-def resize_method(before: Sequence[int], after: Sequence[int]) -> int:
-    """OpenCV's interpolation for taking an image from one size to another."""
-    larger = after[0] > before[0] or after[1] > before[1]
-    return cv2.INTER_LINEAR if larger else cv2.INTER_AREA
-
-
-def shrink(image: NDArray, width: int, height: int) -> NDArray:
-    """Resize by area, so that the same scene looks the same from any sensor resolution."""
-    # OpenCV halves many times faster than it applies any other ratio.
-    while all(n % 2 == 0 and n >= 3 * m for n, m in zip(image.shape, (height, width))):  # noqa: B905
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    method = resize_method(image.shape[1::-1], (width, height))
-    return cv2.resize(image, (width, height), interpolation=method)
-
-
-def image_tensor(image: NDArray, width: int, height: int, device: torch.device) -> Tensor:
-    """An RGB image as a batch of one at this size: (1, 3, height, width) in 0..1."""
-    return torch.from_numpy(shrink(image, width, height)).to(device).permute(2, 0, 1)[None] / 255
+def network_inputs(frame: Frame, quality: str, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The image and the rays of a rectified frame, as a batch of one."""
+    view = input_camera(frame.camera, quality)
+    image = image_tensor(frame.image, view.width, view.height, device)
+    return image, torch.from_numpy(patch_rays(view)).to(device)[None]

@@ -9,18 +9,20 @@ from torch.nn import functional
 from adaptive_depth_ros.networks.dinov2.decoder import (
     Decoder,
     DecoderShape,
+    DepthLayers,
     Heads,
     join_taps,
     upsample,
 )
-from adaptive_depth_ros.networks.dinov2.encoder import WIDTH, Encoder
+from adaptive_depth_ros.networks.dinov2.encoder import PROMPTED_BLOCKS, WIDTH, Encoder
 from adaptive_depth_ros.networks.heads import ScaleShiftAdapter, soft_decode
 from adaptive_depth_ros.networks.prompts import Prompts
+from adaptive_depth_ros.networks.protocol import Weights
 
 DESCRIPTOR_SIZE = 2 * WIDTH
 
 
-class Prediction(NamedTuple):
+class Decoded(NamedTuple):
     """Log depth, sky logit and log error as (B, 3, H, W) `maps`, and what they came from."""
 
     maps: Tensor
@@ -36,28 +38,30 @@ class DomainWeights(nn.Module):
 
     def __init__(self, shape: DecoderShape, prompt_length: int) -> None:
         super().__init__()
-        self.prompts = Prompts(prompt_length)
+        self.prompts = Prompts(PROMPTED_BLOCKS, prompt_length, WIDTH)
         self.decoder = Decoder(shape)
         self.adapter = ScaleShiftAdapter()
 
-    def forward(self, features: Tensor, rays: Tensor, image: Tensor) -> Prediction:
-        """Eq. 9 and 16, from the encoder's features on."""
+    @classmethod
+    def of(cls, stored: Weights) -> "DomainWeights":
+        """A trainable float32 copy."""
+        weights = cls(stored.shape, stored.prompt_length)
+        weights.load_state_dict(stored.tensors)
+        return weights.eval()
+
+    def last_layers(self) -> DepthLayers:
+        """What adapts on a stream."""
+        return DepthLayers(self.decoder, self.adapter)
+
+    def forward(self, features: Tensor, rays: Tensor, image: Tensor) -> Decoded:
+        """DSSP Eq. 9 and 16, from the encoder's features on."""
         heads = self.decoder(features, rays, image)
         with torch.autocast(image.device.type, enabled=False):
             decoded = soft_decode(heads.logits)
             log_depth = self.adapter(decoded)
             heads = heads._replace(coarse=self.adapter(heads.coarse))
             cells = torch.cat([log_depth, heads.sky_logit.float(), heads.log_error.float()], 1)
-            return Prediction(upsample(cells, heads.blend.float()), heads, decoded, log_depth)
-
-
-class BackboneWeights(nn.Module):
-    """All that differs between the domains of a hub backbone."""
-
-    def __init__(self, blocks: int, prompt_length: int, width: int) -> None:
-        super().__init__()
-        self.prompts = Prompts(prompt_length, blocks, width)
-        self.adapter = ScaleShiftAdapter()
+            return Decoded(upsample(cells, heads.blend.float()), heads, decoded, log_depth)
 
 
 def describe(first_tap: Tensor) -> Tensor:
@@ -68,7 +72,7 @@ def describe(first_tap: Tensor) -> Tensor:
     return torch.cat([functional.normalize(mean[:, 0]), functional.normalize(spread)], dim=1)
 
 
-class Network(nn.Module):
+class PromptedModel(nn.Module):
     """The differentiable path that training uses."""
 
     def __init__(self, encoder: Encoder, weights: DomainWeights) -> None:
@@ -81,6 +85,6 @@ class Network(nn.Module):
         cache = self.encoder.prompt_cache(self.weights.prompts.complementary())
         return join_taps(self.encoder(image, self.encoder.positions(*rays.shape[2:]), cache))
 
-    def forward(self, image: Tensor, rays: Tensor) -> Prediction:
+    def forward(self, image: Tensor, rays: Tensor) -> Decoded:
         """Predict for an image and its (B, 3, rows, columns) patch rays."""
         return self.weights(self.encode(image, rays), rays, image)

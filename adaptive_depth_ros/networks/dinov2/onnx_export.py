@@ -9,12 +9,12 @@ import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import PATCH, load_encoder
 from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights
+from adaptive_depth_ros.networks.protocol import Weights
 
 
 def _sensitive_products(model: Path) -> list[str]:
@@ -32,7 +32,7 @@ def _sensitive_products(model: Path) -> list[str]:
 def export(graph: FrameGraph, shape: DecoderShape, path: Path) -> None:
     """Write one graph for every input size and prompt length."""
     view = Camera.from_hfov(21 * PATCH, 16 * PATCH, 60)
-    domain = Domain.from_weights("example", DomainWeights(shape, 5), {}, {})
+    example = Weights(DomainWeights(shape, 5).state_dict(), shape)
     pixels = torch.zeros(view.height, view.width, 3, dtype=torch.uint8)
     rows, columns = (torch.export.Dim(name, min=2, max=512) for name in ("rows", "columns"))
     free = torch.export.Dim.DYNAMIC
@@ -41,7 +41,7 @@ def export(graph: FrameGraph, shape: DecoderShape, path: Path) -> None:
         full = Path(scratch) / "float32.onnx"
         torch.onnx.export(
             graph,
-            (pixels, *graph.view_inputs(view), *graph.domain_inputs(domain)),
+            (pixels, *graph.view_inputs(view), *graph.domain_inputs(example)),
             full,
             input_names=graph.input_names,
             dynamic_shapes=(*sizes, [None] * len(graph.weight_names)),

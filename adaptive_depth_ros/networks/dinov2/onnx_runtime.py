@@ -11,19 +11,26 @@ from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
+import numpy as np
 import onnxruntime
 import platformdirs
 import torch
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.bank.domain import Domain
+from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
+from adaptive_depth_ros.geometry.pictures import shrink
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
-from adaptive_depth_ros.networks.dinov2.encoder import Encoder
-from adaptive_depth_ros.networks.dinov2.graph import FrameGraph, Output, Trunk, enlarge_to_depth
-from adaptive_depth_ros.networks.dinov2.inputs import shrink
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder, find_weights
+from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
+from adaptive_depth_ros.networks.dinov2.inputs import input_camera, log_focal
+from adaptive_depth_ros.networks.dinov2.model import DomainWeights
+from adaptive_depth_ros.networks.heads import LastLayers
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.settings import EncoderSettings
 
 _PACKAGE = Path(__file__).parents[2]
 _GRAPH_SOURCES = (
@@ -79,45 +86,57 @@ def _cached_graph(shape: DecoderShape, encoder_folder: Path) -> bytes:
     return graph
 
 
-class OnnxRuntime:
+def _view_feed(
+    graph: FrameGraph, camera: Camera, quality: str
+) -> tuple[Camera, float, dict[str, NDArray]]:
+    view = input_camera(camera, quality)
+    positions, rays = graph.view_inputs(view)
+    return view, log_focal(view), {"positions": positions.numpy(), "rays": rays.numpy()}
+
+
+def _domain_feed(graph: FrameGraph, stored: Weights) -> dict[str, NDArray]:
+    cache, weights = graph.domain_inputs(stored)
+    named = zip(["prompt_cache", *graph.weight_names], [cache, *weights], strict=True)
+    return {name: tensor.numpy() for name, tensor in named}
+
+
+class OnnxNetwork(Network):
     """A change of domain only changes which arrays are passed in."""
 
     name = "onnxruntime int8"
 
-    def __init__(self, encoder: Encoder, encoder_folder: Path, threads: int) -> None:
-        self._encoder, self._encoder_folder = encoder, encoder_folder.absolute()
+    def __init__(self, encoder: Encoder, settings: EncoderSettings) -> None:
+        self._encoder = encoder
+        self._encoder_folder = find_weights(as_path(settings.encoder)).parent.absolute()
         self._options = onnxruntime.SessionOptions()
-        self._options.intra_op_num_threads = threads
+        self._options.intra_op_num_threads = settings.threads or len(os.sched_getaffinity(0))
         # Threads spin between operators, which is fastest, but sleep between frames.
         self._options.add_session_config_entry("session.force_spinning_stop", "1")
         self._sessions: dict[DecoderShape, tuple[FrameGraph, onnxruntime.InferenceSession]] = {}
-        self._view_feed = lru_cache(16)(self._build_view_feed)
-        self._domain_feed = lru_cache(8)(self._build_domain_feed)
+        self._view_feed, self._domain_feed = lru_cache(16)(_view_feed), lru_cache(8)(_domain_feed)
 
-    def prepare(self, domain: Domain) -> None:
-        """Load the graph for the domain's decoder shape."""
-        if domain.shape not in self._sessions:
-            graph = _cached_graph(domain.shape, self._encoder_folder)
+    def prepare(self, weights: Weights) -> None:
+        """Load the graph for this shape of decoder."""
+        if (shape := weights.shape) not in self._sessions:
+            graph = _cached_graph(shape, self._encoder_folder)
             session = onnxruntime.InferenceSession(graph, self._options, ["CPUExecutionProvider"])
-            self._sessions[domain.shape] = (FrameGraph(self._encoder, domain.shape), session)
+            self._sessions[shape] = (FrameGraph(self._encoder, shape), session)
 
-    def __call__(self, image: Pixels, view: Camera, domain: Domain) -> Output:
-        """Estimate depth for an RGB image, shown to the network as `view`."""
-        self.prepare(domain)
-        graph, session = self._sessions[domain.shape]
-        feed = self._view_feed(graph, view) | self._domain_feed(graph, domain)
-        feed["pixels"] = shrink(image, view.width, view.height)
-        inverse, error, descriptor, *trunk = session.run(None, feed)
-        depth_m = enlarge_to_depth(inverse, *image.shape[1::-1])
-        return Output(depth_m, error, descriptor, Trunk(*map(torch.from_numpy, trunk)))
+    def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
+        """See `Network`."""
+        self.prepare(weights)
+        graph, session = self._sessions[weights.shape]
+        view, log_unit, feed = self._view_feed(graph, camera, quality)
+        pixels = {"pixels": shrink(image, view.width, view.height)}
+        outputs = session.run(None, feed | pixels | self._domain_feed(graph, weights))
+        inverse, error, descriptor = outputs[:3]
+        log_depth, grid, cells = map(torch.from_numpy, outputs[3:])
+        depth_m = np.asarray(cv2.resize(inverse, (camera.width, camera.height)), np.float32)
+        with np.errstate(divide="ignore", over="ignore"):
+            np.divide(1, depth_m, out=depth_m)
+        features = (grid.movedim(-1, 1), cells)
+        return Prediction(depth_m, log_depth, features, log_unit, error, descriptor)
 
-    @staticmethod
-    def _build_view_feed(graph: FrameGraph, view: Camera) -> dict[str, NDArray]:
-        positions, rays = graph.view_inputs(view)
-        return {"positions": positions.numpy(), "rays": rays.numpy()}
-
-    @staticmethod
-    def _build_domain_feed(graph: FrameGraph, domain: Domain) -> dict[str, NDArray]:
-        cache, weights = graph.domain_inputs(domain)
-        named = zip(["prompt_cache", *graph.weight_names], [cache, *weights], strict=True)
-        return {name: tensor.numpy() for name, tensor in named}
+    def last_layers(self, weights: Weights) -> LastLayers:
+        """See `Network`."""
+        return DomainWeights.of(weights).last_layers()

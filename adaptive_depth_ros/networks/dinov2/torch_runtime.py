@@ -1,5 +1,6 @@
 """The torch runtime: half precision in one CUDA graph on a GPU, plain float32 on a CPU."""
 
+import copy
 from collections.abc import Hashable
 
 import cv2
@@ -8,12 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
+from adaptive_depth_ros.geometry.pictures import resize_method
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
-from adaptive_depth_ros.networks.dinov2.graph import FrameGraph, Output, Trunk
-from adaptive_depth_ros.networks.dinov2.inputs import resize_method
+from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
+from adaptive_depth_ros.networks.dinov2.inputs import input_camera, log_focal
+from adaptive_depth_ros.networks.dinov2.model import DomainWeights
+from adaptive_depth_ros.networks.heads import LastLayers
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
 
 _MOST_PIPELINES = 16
 
@@ -28,7 +32,7 @@ class _Pipeline:
     """Fixed buffers for one image size and camera, from host pixels to host depth."""
 
     def __init__(
-        self, graph: FrameGraph, size: tuple[int, int], view: Camera, domain: Domain
+        self, graph: FrameGraph, size: tuple[int, int], view: Camera, domain: Weights
     ) -> None:
         like = graph.encoder.class_token
         self._graph, self._on_gpu = graph, like.is_cuda
@@ -37,7 +41,7 @@ class _Pipeline:
         self._across = _resize_matrix(size[1], view.width, method).to(like)
         self._staging = torch.zeros(*size, 3, dtype=torch.uint8, pin_memory=self._on_gpu)
         self._pixels = self._staging.to(like.device)
-        self._view_inputs = graph.view_inputs(view)
+        self._view_inputs, self._log_unit = graph.view_inputs(view), log_focal(view)
         self._domain, self._domain_inputs = domain, graph.domain_inputs(domain)
         self._results = self._compute()
         if self._on_gpu:
@@ -55,7 +59,7 @@ class _Pipeline:
         enlarged = functional.interpolate(inverse[None, None], (height, width), mode="bilinear")
         return 1 / enlarged[0, 0], *rest
 
-    def __call__(self, image: Pixels, domain: Domain) -> Output:
+    def __call__(self, image: Pixels, domain: Weights) -> Prediction:
         if domain is not self._domain:
             (cache, weights), (new_cache, new_weights) = (
                 self._domain_inputs,
@@ -74,33 +78,39 @@ class _Pipeline:
         depth_m, error, descriptor = (r.to("cpu", non_blocking=True) for r in self._results[:3])
         if self._on_gpu:
             torch.cuda.current_stream().synchronize()
-        return Output(depth_m.numpy(), error.numpy(), descriptor.numpy(), Trunk(*self._results[3:]))
+        log_depth, grid, cells = self._results[3:]
+        features = (grid.movedim(-1, 1), cells)
+        return Prediction(
+            depth_m.numpy(), log_depth, features, self._log_unit, error.numpy(), descriptor.numpy()
+        )
 
 
-class TorchRuntime:
+class TorchNetwork(Network):
     """A change of domain copies its weights into the pipeline's buffers."""
 
     def __init__(self, encoder: Encoder) -> None:
         on_gpu = encoder.device.type == "cuda"
-        self._encoder = encoder.half() if on_gpu else encoder
+        # A copy, since learning goes on using the encoder in float32.
+        self._encoder = copy.deepcopy(encoder).half() if on_gpu else encoder
         self.name = "cuda float16" if on_gpu else "torch float32"
         self._pipelines: dict[Hashable, _Pipeline] = {}
 
-    def prepare(self, domain: Domain) -> None:
-        """Nothing is slow enough to need doing ahead."""
-
     @torch.no_grad()
-    def __call__(self, image: Pixels, view: Camera, domain: Domain) -> Output:
-        """Estimate depth for an RGB image, shown to the network as `view`."""
-        size = (image.shape[0], image.shape[1])
-        key = (size, view, domain.shape, domain.prompt_length)
+    def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
+        """See `Network`."""
+        key = (camera, quality, weights.shape, weights.prompt_length)
         try:
             if key not in self._pipelines:
                 if len(self._pipelines) >= _MOST_PIPELINES:
                     del self._pipelines[next(iter(self._pipelines))]
-                graph = FrameGraph(self._encoder, domain.shape).to(self._encoder.device)
-                self._pipelines[key] = _Pipeline(graph, size, view, domain)
-            return self._pipelines[key](image, domain)
+                graph = FrameGraph(self._encoder, weights.shape).to(self._encoder.device)
+                size, view = (camera.height, camera.width), input_camera(camera, quality)
+                self._pipelines[key] = _Pipeline(graph, size, view, weights)
+            return self._pipelines[key](image, weights)
         except torch.OutOfMemoryError as error:
             self._pipelines.clear()
             raise ModelError("the GPU is out of memory; free some, or choose device cpu") from error
+
+    def last_layers(self, weights: Weights) -> LastLayers:
+        """See `Network`."""
+        return DomainWeights.of(weights).last_layers().to(self._encoder.device)

@@ -32,8 +32,6 @@ class Dataset(LazyFrames):
         self, clips: Sequence[Clip], lens: LensSource | None = None, *, truth: bool = True
     ) -> None:
         super().__init__(lens, truth=truth)
-        self.left_out = Counter[str]()
-        """How many frames a partial download cannot give, by reason."""
         first = clips[0]
         found = f"{first.folder} is {first.title}"
         parts = [(clip, clip.keys) for clip in clips]
@@ -50,7 +48,8 @@ class Dataset(LazyFrames):
                 clip.camera(keys[0])  # Fails now, and not hours into a job.
         self._parts = parts
         self._starts = [0, *accumulate(len(keys) for _, keys in parts)]
-        self.is_stream = first.is_video and len(parts) == 1
+        self.kind = "dataset sequence" if first.is_video and len(parts) == 1 else "dataset"
+        self.prefix = f"{first.title.replace(' ', '_')}_"
 
     def _keep(
         self, parts: _Parts, having: Callable[[Clip, list[str]], list[str]], what: str

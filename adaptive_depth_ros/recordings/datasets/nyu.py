@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import h5py
 import numpy as np
 import scipy
 from typing_extensions import override
@@ -62,8 +62,10 @@ class Labelled(Clip):
         super().__init__(file)
 
     @contextmanager
-    def _open(self) -> Iterator[h5py.File]:
+    def _open(self) -> Iterator[Any]:
         """Opened for each read, as worker processes cannot share a handle."""
+        import h5py  # noqa: PLC0415 - some builds abort on import beside numpy 2
+
         try:
             with h5py.File(self.folder, "r") as file:
                 yield file

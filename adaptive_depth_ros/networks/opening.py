@@ -1,0 +1,24 @@
+"""Choose the network for a model that takes domains, and for the hardware."""
+
+import logging
+
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder
+from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchNetwork
+from adaptive_depth_ros.networks.hub import HubNetwork
+from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint
+from adaptive_depth_ros.networks.protocol import Network
+from adaptive_depth_ros.settings import Settings
+
+
+def open_network(settings: Settings, encoder: Encoder, checkpoint: Checkpoint | None) -> Network:
+    """A hub backbone if there is a `checkpoint`, or else the shipped design."""
+    if checkpoint:
+        if settings.method == "dorn":
+            logging.getLogger(__name__).warning("No layer of %s can adapt.", settings.model)
+        return HubNetwork(checkpoint, encoder)
+    if encoder.device.type == "cuda" or settings.runtime == "torch":
+        return TorchNetwork(encoder)
+    # Some builds of onnxruntime abort on import, so only the path that runs it imports it.
+    from adaptive_depth_ros.networks.dinov2.onnx_runtime import OnnxNetwork  # noqa: PLC0415
+
+    return OnnxNetwork(encoder, settings)

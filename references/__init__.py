@@ -1,0 +1,1 @@
+"""The papers to the letter, which tests and benchmarks both compare the package with."""
