@@ -165,6 +165,11 @@ class DepthEstimator:
             floor=self._floor(frame, anchored, state) if floor else None,
         )
 
+    def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
+        """The depth of a recorded or a live frame."""
+        extras: dict[str, Any] = {"range_m": frame.range_m, "hidden": frame.hidden, "floor": floor}
+        return self(frame.image, frame.camera, stream=stream, stamp_ns=frame.stamp_ns, **extras)
+
     def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:
         """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""
         network, selector = self.network, self.selector

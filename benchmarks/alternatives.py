@@ -13,11 +13,15 @@ from transformers import (
 
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.dssp.literal import domain_identity
-from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.networks.dinov2 import encoder as dino
 from adaptive_depth_ros.networks.dinov2.decoder import join_taps
-from adaptive_depth_ros.networks.dinov2.inputs import log_focal_of_rays, network_inputs
+from adaptive_depth_ros.networks.dinov2.inputs import (
+    input_camera,
+    input_image,
+    log_focal_of_rays,
+    patch_rays,
+)
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights
 from references.dssp import literal_taps, stock_encoder
 
@@ -33,7 +37,8 @@ class LiteralDssp:
     @torch.inference_mode()
     def __call__(self, pixels: Pixels, camera: Camera) -> Floats:
         """Select by Eq. 19, then predict."""
-        image, rays = network_inputs(Frame("", pixels, camera), "balanced", self._device)
+        image = input_image(pixels, camera, "balanced", self._device)
+        rays = torch.from_numpy(patch_rays(input_camera(camera, "balanced"))).to(self._device)[None]
         query = literal_taps(self._model, image, self._domains[0].prompts.specific[:, :0])[-1]
         weights = self._domains[
             domain_identity(query[0, 1:], [d.prompts.specific for d in self._domains])

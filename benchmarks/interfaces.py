@@ -17,9 +17,9 @@ from adaptive_depth_ros.nodes.loopback import stay_on_loopback
 from adaptive_depth_ros.nodes.process import ros_context
 from adaptive_depth_ros.recordings.bag import COMPRESSED_IMAGE
 from adaptive_depth_ros.recordings.bag_writer import build, build_header, create_bag
-from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 from benchmarks.rig import HFOV_DEG, Rig, depth_rig, jpeg_of, serialised
 from benchmarks.timing import SIZES
+from references.scenes import motorcycle_at
 
 _FRAMES = 40
 _CAMERA_HZ = 30

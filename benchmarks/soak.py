@@ -11,8 +11,8 @@ from std_srvs.srv import Trigger
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.nodes.loopback import node_process, stay_on_loopback
 from adaptive_depth_ros.nodes.process import ros_context
-from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 from benchmarks.rig import Rig, depth_rig, serialised
+from references.scenes import motorcycle_at
 
 _RATE_HZ = 30
 _PERIODS = 15

@@ -15,12 +15,12 @@ from adaptive_depth_ros import DepthEstimator, Settings
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.declarations import as_path
-from adaptive_depth_ros.networks.devices import choose_device
+from adaptive_depth_ros.networks.devices import claim_device
 from adaptive_depth_ros.networks.dinov2 import encoder as dino
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, input_camera
-from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
 from benchmarks.alternatives import LiteralDssp, Peer
 from benchmarks.timing import SIZES, hardware, median_ms
+from references.scenes import motorcycle_at
 
 _DOMAINS = 50
 _MATRIX_SIDE = {"cpu": 2048, "cuda": 8192}
@@ -51,7 +51,7 @@ def _with_many_domains(estimator: DepthEstimator, bank: str) -> DepthEstimator:
 @with_settings
 def main(rounds: int = 8, *, settings: Settings) -> None:
     """Time host image to host depth. The jobs of a table take turns."""
-    device, frame = choose_device(settings.device), motorcycle_at(*SIZES[0])
+    device, frame = claim_device(settings), motorcycle_at(*SIZES[0])
     ours, view = DepthEstimator(settings), input_camera(frame.camera, settings.quality)
     others = {f"quality {q}": DepthEstimator(sharing=ours, quality=q) for q in PATCH_BUDGETS}
     del others[f"quality {settings.quality}"]

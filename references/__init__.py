@@ -1,1 +1,1 @@
-"""The papers to the letter, which tests and benchmarks both compare the package with."""
+"""What tests and benchmarks share: the papers to the letter, and a scene."""

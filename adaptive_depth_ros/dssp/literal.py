@@ -9,7 +9,7 @@ from torch import Tensor
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
-from adaptive_depth_ros.networks.dinov2.inputs import network_inputs
+from adaptive_depth_ros.networks.dinov2.inputs import input_image
 
 
 def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int:
@@ -21,8 +21,7 @@ def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int
 @torch.no_grad()
 def select_by_prompts(encoder: Encoder, frame: Frame, quality: str, domains: list[Domain]) -> str:
     """The name that Eq. 19 gives, from an encoder pass without prompts."""
-    image, rays = network_inputs(frame, quality, encoder.device)
-    features = encoder(image, encoder.positions(*rays.shape[2:]))[-1][0, 1:]
+    features = encoder(input_image(frame.image, frame.camera, quality, encoder.device))[-1][0, 1:]
     return domains[domain_identity(features, [d.tensors["prompts.specific"] for d in domains])].name
 
 

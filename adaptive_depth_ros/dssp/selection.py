@@ -1,12 +1,15 @@
 """Which domain a frame belongs to. By default, not by Eq. 19, which needs a second pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy.spatial.distance import cdist
+from torch import Tensor
 
 from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.bank.domain import Domain
@@ -15,7 +18,10 @@ from adaptive_depth_ros.dssp.literal import select_by_prompts, with_newest_share
 from adaptive_depth_ros.errors import FrameError, ModelError, RefusedError
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.networks.devices import mixed_precision
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
+from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, input_image
+from adaptive_depth_ros.networks.dinov2.model import describe
 from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
 from adaptive_depth_ros.settings import Settings
 
@@ -28,6 +34,19 @@ _CAPTURE_MARGIN = 1.02
 _FEWEST_KEPT = 0.7
 _FRAMES_TO_SWITCH = 3
 _SURELY_BETTER = 1.5
+
+
+@torch.no_grad()
+def describe_frames(encoder: Encoder, frames: Iterable[Frame]) -> Tensor:
+    """One descriptor a frame, at each quality in turn, since one domain file serves them all."""
+    descriptors = []
+    for frame, quality in zip(map(Frame.rectified, frames), cycle(PATCH_BUDGETS)):
+        with mixed_precision(encoder.device):
+            tokens = encoder.first_tap(
+                input_image(frame.image, frame.camera, quality, encoder.device)
+            )
+        descriptors.append(describe(tokens))
+    return torch.cat(descriptors).cpu()
 
 
 def fit_whitening(descriptor_sets: Sequence[Floats]) -> Floats:

@@ -4,7 +4,7 @@ import csv
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -46,6 +46,7 @@ _COLUMNS = (
     "updates",
     *EVENTS,
 )
+_Sources = dict[str, Callable[[Frame], Depth | None]]
 _LIBRARIES = {"torch": "torch", "onnxruntime": "onnxruntime", "numpy": "numpy", "opencv": "cv2"}
 
 
@@ -97,17 +98,14 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
-def _results(
-    frames: Iterable[Frame], sources: dict[str, Callable[[Frame], Depth | None]]
-) -> Iterator[tuple[Frame, dict[str, tuple[Depth, float]]]]:
-    """Each frame, with the depth and milliseconds of every source that has an answer."""
-    for frame in frames:
-        answers = {}
-        for name, source in sources.items():
-            started_s = time.perf_counter()
-            if (depth := source(frame)) is not None:
-                answers[name] = (depth, (time.perf_counter() - started_s) * 1e3)
-        yield frame, answers
+def _answers(frame: Frame, sources: _Sources) -> dict[str, tuple[Depth, float]]:
+    """The depth and milliseconds of every source that has an answer."""
+    answers = {}
+    for name, source in sources.items():
+        started_s = time.perf_counter()
+        if (depth := source(frame)) is not None:
+            answers[name] = (depth, (time.perf_counter() - started_s) * 1e3)
+    return answers
 
 
 def evaluate(job: Evaluation, table: Path, report: Report) -> Findings:
@@ -115,7 +113,7 @@ def evaluate(job: Evaluation, table: Path, report: Report) -> Findings:
     faults, unmatched = Counter[str](), "the recorded topic has no depth under the image's stamp"
     with _open(job) as (recording, no_truth), ExitStack() as stack:
         estimators = {name: DepthEstimator(one) for name, one in job.configurations.items()}
-        sources: dict[str, Callable[[Frame], Depth | None]] = {
+        sources: _Sources = {
             name: partial(estimate, one, faults=faults, stream=recording.is_stream)
             for name, one in estimators.items()
         }
@@ -128,7 +126,8 @@ def evaluate(job: Evaluation, table: Path, report: Report) -> Findings:
         writer = csv.DictWriter(file, _COLUMNS, extrasaction="ignore")
         writer.writeheader()
         frames, total = recording.first(job.chosen, faults)
-        for number, (frame, answers) in enumerate(_results(frames, sources), start=1):
+        for number, frame in enumerate(frames, start=1):
+            answers = _answers(frame, sources)
             truth_m = frame.truth_m if frame.metric or job.scoring.align != "none" else None
             if len(answers) < len(sources):
                 faults[unmatched] += 1

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,14 +21,7 @@ def estimate(
     """A frame's depth. A frame that the estimator refuses gets NaN, and is counted."""
     range_m = frame.range_m if estimator.settings.range_topic else None
     try:
-        return estimator(
-            frame.image,
-            frame.camera,
-            stream=stream,
-            stamp_ns=frame.stamp_ns,
-            range_m=range_m,
-            hidden=frame.hidden,
-        )
+        return estimator.of(replace(frame, range_m=range_m), stream=stream)
     except FrameError as error:
         faults[str(error)] += 1
         invalid = np.full(frame.image.shape[:2], np.nan, np.float32)

@@ -1,1 +1,1 @@
-"""Cameras, pictures, masks, transforms and obstacles."""
+"""Cameras and their calibration, pictures, masks and obstacles."""

@@ -13,20 +13,19 @@ from torch import Tensor, nn
 from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import check_name
-from adaptive_depth_ros.dssp.selection import fit_distance_factor
+from adaptive_depth_ros.dssp.selection import describe_frames, fit_distance_factor
 from adaptive_depth_ros.errors import RecordingError, RefusedError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import Scores
 from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.learning.backbone_fit import fit_backbone_domain
-from adaptive_depth_ros.learning.descriptors import describe_frames
 from adaptive_depth_ros.learning.domain_fit import PRESETS, LearnRecipe, fit_domain
 from adaptive_depth_ros.learning.training_set import Request, label, read_split
 from adaptive_depth_ros.learning.validation import calibrated
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.networks.dinov2.encoder import PROMPTED_BLOCKS, WIDTH
-from adaptive_depth_ros.networks.dinov2.inputs import network_inputs
+from adaptive_depth_ros.networks.dinov2.inputs import input_image
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights, PromptedModel
 from adaptive_depth_ros.networks.hub import HubNetwork
 from adaptive_depth_ros.networks.prompts import Prompts
@@ -80,7 +79,8 @@ def _fit(
         return fit_backbone_domain(network.backbone, sources, recipe, shared, report)
     weights = DomainWeights.of(catalogue.base).to(encoder.device)
     if recipe.prompt_length:
-        image, _ = network_inputs(next(iter(sources[0])), "balanced", encoder.device)
+        first = next(iter(sources[0]))
+        image = input_image(first.image, first.camera, "balanced", encoder.device)
         weights.prompts = Prompts(PROMPTED_BLOCKS, recipe.prompt_length, WIDTH).to(encoder.device)
         weights.prompts.start_from(encoder.block_inputs(image))
     if (shared := _last_shared_prompt(catalogue, weights.prompts.shared.shape[1])) is not None:
@@ -100,25 +100,16 @@ def _routing(estimator: DepthEstimator, request: Request, frames: list[Frame]) -
 
 
 def _about(request: Request, base: Domain, frames: list[Frame]) -> dict[str, Any]:
-    depths = np.concatenate(
-        [
-            f.truth_m[np.isfinite(f.truth_m)][::50]
-            for f in frames
-            if f.metric and f.truth_m is not None
-        ]
-    )
+    truths_m = [f.truth_m for f in frames if f.metric and f.truth_m is not None]
+    depths = np.concatenate([truth_m[np.isfinite(truth_m)][::50] for truth_m in truths_m])
+    inherited = f"base model: {base.about.get('terms') or 'no terms'}"
     return {
         "learned_at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "sources": [path.resolve().name for path in request.inputs],
         "frames": len(frames),
         "lens": asdict(frames[0].camera),
         "depth_range_m": [round(float(d), 2) for d in np.percentile(depths, (1, 99))],
-        "terms": "; ".join(
-            filter(
-                None,
-                (request.settings.terms, f"base model: {base.about.get('terms') or 'no terms'}"),
-            )
-        ),
+        "terms": "; ".join(filter(None, (request.settings.terms, inherited))),
         "preset": request.settings.preset,
         "base": base.digest,
     }

@@ -96,7 +96,7 @@ class Training:
     def _encode(self, batch: Batch, number: int) -> _Cached:
         image = self._varied(batch, number)
         with mixed_precision(self._device):
-            features = self._network.encode(image, batch.rays).bfloat16()
+            features = self._network.encode(image).bfloat16()
         compact = batch._replace(
             image=(image * 255).round().byte(),
             log_depth=batch.log_depth.half(),

@@ -148,11 +148,6 @@ def make_view(
     return Batch(*(torch.from_numpy(part.copy())[None] for part in parts))
 
 
-def join(batches: Sequence[Batch]) -> Batch:
-    """Concatenate batches of one size."""
-    return Batch(*map(torch.cat, zip(*batches, strict=True)))
-
-
 @dataclass(frozen=True)
 class Source:
     """Some of the frames of one recording."""
@@ -218,7 +213,7 @@ class Views(torch.utils.data.Dataset[Batch]):
             source = self._sources[choice]
             frame = source.frames[source.indices[rng.integers(len(source.indices))]]
             views.append(make_view(frame.rectified(), grid, self._variety, rng, patch))
-        return join(views)
+        return Batch(*map(torch.cat, zip(*views, strict=True)))
 
     def load(self, numbers: range, device: torch.device) -> Iterator[Batch]:
         """The numbered batches on `device`. Worker processes feed a GPU; a CPU is busy enough."""

@@ -8,10 +8,10 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from adaptive_depth_ros import settings
 from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.progress import Progress
+from adaptive_depth_ros.settings import NODE_SETTINGS
 
 _NICENESS = 10
 
@@ -46,15 +46,8 @@ def main() -> None:
         )
         _send(**asdict(update), stage_seconds_left=pace_s * ((update.total or 0) - update.done))
 
-    groups = (
-        settings.LearnSettings,
-        settings.ModelSettings,
-        settings.CameraSettings,
-        settings.RangeSettings,
-        settings.TruthSettings,
-    )
     try:
-        chosen: list = [pick(group, job["values"]) for group in groups]
+        chosen: list = [pick(group, job["values"]) for group in NODE_SETTINGS["trainer"][1:]]
         outcome = learn_domain(
             Request(list(map(Path, job["inputs"])), job["values"]["domain"], *chosen), report
         )

@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -18,29 +19,24 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _NVIDIA_DEVICES = (Path("/dev/nvidia0"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))
 
 
-def choose_device(name: str) -> torch.device:
-    """Resolve auto, cpu or cuda."""
-    if name == "cpu":
+def claim_device(settings: EncoderSettings) -> torch.device:
+    """The device to use, with the process held to its share of the cores."""
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+        cv2.setNumThreads(settings.threads)
+    if settings.device == "cpu":
         return torch.device("cpu")
     if torch.cuda.is_available():
         # torchrun gives each process its own GPU.
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
     problem = f"torch {torch.__version__} finds no usable GPU"
-    if name == "cuda":
+    if settings.device == "cuda":
         raise ModelError(f"device is cuda, but {problem}; install a CUDA build or choose cpu")
     if any(path.exists() for path in _NVIDIA_DEVICES):
         logging.getLogger(__name__).warning(
             "There is an NVIDIA GPU, but %s. Using the CPU.", problem
         )
     return torch.device("cpu")
-
-
-def claim_device(settings: EncoderSettings) -> torch.device:
-    """The device to use, with the process held to its share of the cores."""
-    if settings.threads:
-        torch.set_num_threads(settings.threads)
-        cv2.setNumThreads(settings.threads)
-    return choose_device(settings.device)
 
 
 def keep_freed_memory() -> None:
@@ -62,3 +58,34 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 def image_tensor(image: NDArray, width: int, height: int, device: torch.device) -> Tensor:
     """An RGB image as a batch of one at this size: (1, 3, height, width) in 0..1."""
     return torch.from_numpy(shrink(image, width, height)).to(device).permute(2, 0, 1)[None] / 255
+
+
+class Replayed:
+    """A function of tensors whose shapes never change, which a GPU replays as one CUDA graph.
+
+    It must not wait for the device, and what it returns lasts until its next call.
+    """
+
+    def __init__(self, function: Callable[..., tuple[Tensor, ...]], device: torch.device) -> None:
+        self._function, self._device = function, device
+        self._buffers: list[Tensor] = []
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """The first call runs eagerly, since libraries cannot start up inside a capture."""
+        if self._device.type != "cuda":
+            return self._function(*inputs)
+        if not self._buffers:
+            self._buffers = [tensor.to(self._device, copy=True) for tensor in inputs]
+            return self._function(*self._buffers)
+        for buffer, tensor in zip(self._buffers, inputs, strict=True):
+            buffer.copy_(tensor, non_blocking=True)
+        if self._graph is None:
+            # Another thread may be loading domains, which must not abort the capture.
+            with torch.cuda.graph(
+                graph := torch.cuda.CUDAGraph(), capture_error_mode="thread_local"
+            ):
+                self._results = self._function(*self._buffers)
+            self._graph = graph
+        self._graph.replay()
+        return self._results

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
 from adaptive_depth_ros.networks.devices import image_tensor
-from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD, PATCH, Encoder
-from adaptive_depth_ros.networks.dinov2.inputs import input_camera
+from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
+from adaptive_depth_ros.networks.dinov2.inputs import input_image
 from adaptive_depth_ros.networks.dinov2.model import describe
 from adaptive_depth_ros.networks.heads import ScaleShiftAdapter
 from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint
@@ -125,15 +125,13 @@ class HubNetwork(Network):
     @torch.no_grad()
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         """With no domain, a metric model runs as published, and a relative one knows no metres."""
-        backbone, view = self.backbone, input_camera(camera, quality)
-        positions = self._encoder.positions(view.height // PATCH, view.width // PATCH)
-        small = image_tensor(image, view.width, view.height, backbone.device)
-        descriptor = describe(self._encoder.first_tap(small, positions))[0].cpu().numpy()
-        seen = image_tensor(image, *backbone.input_size(view.aspect)[::-1], backbone.device)
+        backbone, small = self.backbone, input_image(image, camera, quality, self.backbone.device)
+        descriptor = describe(self._encoder.first_tap(small))[0].cpu().numpy()
+        seen = image_tensor(image, *backbone.input_size(camera.aspect)[::-1], backbone.device)
         if weights.tensors:
             own = self._weights(weights)
             relative = backbone.log_depth(seen, own.prompts.complementary())
-            log_depth = own.adapter(relative)[0, 0] + log_zoom(view)
+            log_depth = own.adapter(relative)[0, 0] + log_zoom(camera)
         elif backbone.checkpoint.is_metric:
             log_depth = backbone.log_depth(seen)[0, 0]
         else:

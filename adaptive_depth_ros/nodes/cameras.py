@@ -1,8 +1,7 @@
 """Each camera's settings, which are the node's unless a parameter NAME.SETTING says otherwise."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 from adaptive_depth_ros.errors import SettingsError
@@ -12,25 +11,8 @@ NODE_WIDE = (*SHARED_SETTINGS, "autostart", "bag", "cameras", "watch_bank")
 _MOST_CAMERAS = 16
 
 
-@dataclass(frozen=True)
-class CameraValues(Mapping[str, Any]):
-    """A view of the node's values, so it follows their changes. An only camera has no name."""
-
-    name: str
-    of_node: Mapping[str, Any]
-
-    def __getitem__(self, key: str) -> Any:
-        return self.of_node.get(f"{self.name}.{key}", self.of_node[key])
-
-    def __iter__(self) -> Iterator[str]:
-        return (key for key in self.of_node if "." not in key)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-
-def camera_values(values: Mapping[str, Any]) -> list[CameraValues]:
-    """The cameras that the `cameras` parameter names."""
+def camera_values(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The settings of each camera that `cameras` names. An only camera has no name."""
     names = values["cameras"].replace(",", " ").split()
     valid = {name for name in names if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)}
     if not len(valid) == len(names) <= _MOST_CAMERAS:
@@ -43,4 +25,7 @@ def camera_values(values: Mapping[str, Any]) -> list[CameraValues]:
             raise SettingsError(f"{name}.{key} is set, but cameras does not list {name!r}")
         if key in NODE_WIDE:
             raise SettingsError(f"{name}.{key} is set, but all cameras share one {key}")
-    return [CameraValues(name, values) for name in names or [""]]
+    return {
+        name: {k: values.get(f"{name}.{k}", value) for k, value in values.items() if "." not in k}
+        for name in names or [""]
+    }

@@ -14,7 +14,7 @@ from adaptive_depth_ros.declarations import pick, specs
 from adaptive_depth_ros.errors import DepthError, SettingsError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.nodes.bank_watcher import BankWatcher
-from adaptive_depth_ros.nodes.cameras import NODE_WIDE, CameraValues, camera_values
+from adaptive_depth_ros.nodes.cameras import NODE_WIDE, camera_values
 from adaptive_depth_ros.nodes.health import Verdict
 from adaptive_depth_ros.nodes.outputs import Outputs, diagnostic
 from adaptive_depth_ros.nodes.parameters import Parameters
@@ -26,7 +26,8 @@ _LIVE = [spec.name for spec in specs(*NODE_SETTINGS["depth"]) if spec.live]
 
 
 class _Loaded(NamedTuple):
-    values: CameraValues
+    name: str
+    values: dict[str, Any]
     estimator: DepthEstimator
     outputs: Outputs
 
@@ -56,9 +57,9 @@ class DepthNode(LifecycleNode):
                 if transition() != TransitionCallbackReturn.SUCCESS:
                     raise DepthError(self._failure)
 
-    def _cameras(self) -> list[CameraValues]:
+    def _cameras(self) -> dict[str, dict[str, Any]]:
         cameras = camera_values(self.values)
-        for name in filter(None, (camera.name for camera in cameras)):
+        for name in filter(None, cameras):
             self._settings.offer(name, (s for s in _LIVE if s not in NODE_WIDE))
         return cameras
 
@@ -70,10 +71,10 @@ class DepthNode(LifecycleNode):
     def on_configure(self, _state: LifecycleState) -> TransitionCallbackReturn:
         """Load the model."""
         try:
-            for values in self._cameras():
+            for name, values in self._cameras().items():
                 first = self._loaded[0].estimator if self._loaded else None
                 estimator = DepthEstimator(pick(Settings, values), sharing=first)
-                self._loaded.append(_Loaded(values, estimator, Outputs(self, values)))
+                self._loaded.append(_Loaded(name, values, estimator, Outputs(self, name, values)))
         except Exception as error:  # noqa: BLE001
             self.on_cleanup(None)
             return self._fail(error)
@@ -125,17 +126,16 @@ class DepthNode(LifecycleNode):
         for name in changes:
             if name.rpartition(".")[2] not in _LIVE:
                 raise SettingsError(f"{name} can change only while the node is unconfigured")
-        accepted = []
-        for values, estimator, _ in self._loaded:
-            new = CameraValues(values.name, self.values | changes)
-            if live := {
-                s.name: new[s.name] for s in specs(Settings) if new[s.name] != values[s.name]
-            }:
+        new, accepted = camera_values(self.values | changes), []
+        for name, values, estimator, _ in self._loaded:
+            differing = (s.name for s in specs(Settings) if new[name][s.name] != values[s.name])
+            if live := {key: new[name][key] for key in differing}:
                 estimator.selector_for(**live)
-                accepted.append((estimator, live))
+            accepted.append(live)
         # Only now, so that one camera's refusal leaves every camera as it was.
-        for estimator, live in accepted:
-            estimator.change(**live)
+        for one, live in zip(self._loaded, accepted, strict=True):
+            one.estimator.change(**live)
+            one.values.update(new[one.name])
 
     def _on_reload(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self._watcher:
@@ -164,13 +164,13 @@ class DepthNode(LifecycleNode):
         if not self._streams:
             level = DiagnosticStatus.ERROR if self._failure else DiagnosticStatus.WARN
             self._report("", Verdict(level, self._failure or "not active"), {})
-        for stream, (values, estimator, _) in zip(self._streams, self._loaded, strict=False):
+        for stream, (name, _, estimator, _) in zip(self._streams, self._loaded, strict=False):
             of_bank = self._watcher.problems(estimator) if self._watcher else []
             verdict, figures = stream.diagnose(of_bank)
             figures["runtime"] = estimator.network.name
             if self._watcher:
                 figures["bank"] = estimator.catalogue.contents.digest
-            self._report(values.name, verdict, figures)
+            self._report(name, verdict, figures)
 
     def _report(self, camera: str, verdict: Verdict, figures: dict[str, object]) -> None:
         header = Header(stamp=self.get_clock().now().to_msg())

@@ -2,6 +2,7 @@
 
 import array
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from numpy.typing import NDArray
@@ -17,7 +18,6 @@ from adaptive_depth_ros.messages.clouds import CLOUD_FIELDS, FLOAT32, cloud_fiel
 from adaptive_depth_ros.messages.depth_images import to_millimetres
 from adaptive_depth_ros.messages.fields import Fields, Message
 from adaptive_depth_ros.messages.images import image_fields
-from adaptive_depth_ros.nodes.cameras import CameraValues
 
 SCAN_TOPIC = "depth/scan"
 _QUEUE = 5
@@ -55,9 +55,9 @@ def diagnostic(
 class Outputs:
     """Computes and publishes only what somebody subscribes to."""
 
-    def __init__(self, node: Node, values: CameraValues) -> None:
+    def __init__(self, node: Node, name: str, values: Mapping[str, Any]) -> None:
         self._node, self._values = node, values
-        prefix = f"{values.name}/" if values.name else ""
+        prefix = f"{name}/" if name else ""
         kinds = {
             "depth/camera_info": CameraInfo,
             **dict.fromkeys(_IMAGES, Image),

@@ -16,6 +16,7 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.messages.camera_info import info_topic_beside
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.recordings.range_sensor import RangeSensor
+from adaptive_depth_ros.recordings.transforms import Transforms
 from adaptive_depth_ros.settings import TruthSettings
 
 _KINDS = {
@@ -30,7 +31,7 @@ class RangeFeed:
     def __init__(self, node: Node, settings: TruthSettings) -> None:
         self._node, self._lock = node, threading.Lock()
         topic = node.resolve_topic_name(settings.truth_topic)
-        self._sensor = RangeSensor(topic, settings)
+        self._sensor = RangeSensor(topic, settings, Transforms())
         self._subscribed, self._subscriptions = False, list[Subscription]()
         self.problem = ""
         """Why the last frame got no points."""

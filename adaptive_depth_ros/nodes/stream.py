@@ -2,9 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from rclpy.node import Node
 from std_msgs.msg import Header
@@ -19,7 +21,6 @@ from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.images import frame_from_messages
 from adaptive_depth_ros.nodes.camera_feed import Arrival, CameraFeed
-from adaptive_depth_ros.nodes.cameras import CameraValues
 from adaptive_depth_ros.nodes.health import Health, Trouble, Verdict
 from adaptive_depth_ros.nodes.outputs import SCAN_TOPIC, Outputs
 from adaptive_depth_ros.nodes.range_feed import RangeFeed
@@ -38,17 +39,18 @@ class Stream:
     def __init__(
         self,
         node: Node,
-        values: CameraValues,
+        name: str,
+        values: Mapping[str, Any],
         estimator: DepthEstimator,
         outputs: Outputs,
         turns: Executor,
     ) -> None:
         self._estimator, self._outputs, self._turns = estimator, outputs, turns
-        camera, usual = pick(CameraSettings, values), f"/{values.name or 'camera'}/image_raw"
+        camera, usual = pick(CameraSettings, values), f"/{name or 'camera'}/image_raw"
         topic, info_topic = camera.image_topic or usual, camera.info_topic
         if path := as_path(values["bag"]):
             with open_bag(path) as bag:
-                topic = choose_camera(bag, topic if values.name else camera.image_topic)
+                topic = choose_camera(bag, topic if name else camera.image_topic)
                 info_topic = choose_info(bag, topic, info_topic) or ""
         self._lens, self._mask = (
             LensSource.of(camera, node.resolve_topic_name(topic)),
@@ -90,15 +92,7 @@ class Stream:
 
     def _estimate(self, frame: Frame, *, floor: bool) -> Depth:
         range_m = self._ranges.depth_for(frame) if self._ranges else None
-        return self._estimator(
-            frame.image,
-            frame.camera,
-            stream=True,
-            stamp_ns=frame.stamp_ns,
-            range_m=range_m,
-            hidden=frame.hidden,
-            floor=floor,
-        )
+        return self._estimator.of(replace(frame, range_m=range_m), stream=True, floor=floor)
 
     def _publish(self, topics: list[str], arrival: Arrival, frame: Frame, depth: Depth) -> None:
         def latency_s() -> float:

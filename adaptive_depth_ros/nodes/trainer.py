@@ -48,9 +48,9 @@ class TrainerNode(Node):
             if self._busy():
                 raise DepthError("a domain is being learned; wait, or call ~/cancel")
             self._start()
-            response.success, response.message = (
-                True,
-                f"learning {self._values['domain']}; follow {self._progress.topic_name}",
+            response.success = True
+            response.message = (
+                f"learning {self._values['domain']}; follow {self._progress.topic_name}"
             )
         except DepthError as error:
             response.message = str(error)
@@ -102,15 +102,8 @@ class TrainerNode(Node):
         header = Header(stamp=self.get_clock().now().to_msg())
         level = _LEVELS.get(update["stage"], DiagnosticStatus.OK)
         values = {name: value for name, value in update.items() if name != "message"}
-        self._progress.publish(
-            diagnostic(
-                header,
-                self.get_fully_qualified_name(),
-                level,
-                update.get("message", update["stage"]),
-                values,
-            )
-        )
+        name, message = self.get_fully_qualified_name(), update.get("message", update["stage"])
+        self._progress.publish(diagnostic(header, name, level, message, values))
 
     def _cancel(self) -> None:
         if self._job:

@@ -10,23 +10,23 @@ import torch
 from adaptive_depth_ros.bank.catalogue import STARTERS
 from adaptive_depth_ros.bank.domain import SUFFIX, Domain
 from adaptive_depth_ros.bank.names import BASE
-from adaptive_depth_ros.dssp.selection import fit_whitening
+from adaptive_depth_ros.dssp.selection import describe_frames, fit_whitening
 from adaptive_depth_ros.errors import ModelError, RecordingError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import Scores, average
 from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.learning.descriptors import describe_frames
 from adaptive_depth_ros.learning.losses import pretraining_loss
 from adaptive_depth_ros.learning.stages import Plan, Training
 from adaptive_depth_ros.learning.validation import HELD_SHARE, calibrated, hold_back, validate
-from adaptive_depth_ros.learning.views import Source, Variety, Views
+from adaptive_depth_ros.learning.views import Variety, Views
 from adaptive_depth_ros.networks import resnet
+from adaptive_depth_ros.networks.devices import claim_device
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights, PromptedModel
-from adaptive_depth_ros.pretraining.jobs import CHECKPOINT, process_group, run_job
-from adaptive_depth_ros.pretraining.resnet import pretrain_resnet
+from adaptive_depth_ros.pretraining.jobs import CHECKPOINT, Job, process_group
+from adaptive_depth_ros.pretraining.resnet import train_resnet
 from adaptive_depth_ros.progress import Progress, Report
 from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
 
@@ -63,45 +63,21 @@ def choose_plan(settings: PretrainSettings, device: torch.device) -> Plan:
     )
 
 
-def _pretrain_base(
-    splits: Mapping[str, tuple[Source, Source]],
-    out: Path,
-    settings: PretrainSettings,
-    hardware: EncoderSettings,
-    report: Report,
-) -> dict[str, Scores] | None:
-    sources = [train for train, _ in splits.values()]
-    encoder = open_encoder(hardware)
-    plan = choose_plan(settings, encoder.device)
-    job = {
-        "frames": [len(source.indices) for source in sources],
-        "seed": settings.seed,
-        **asdict(plan),
-    }
-    with process_group(encoder.device) as rank:
-        torch.manual_seed(settings.seed)
-        weights = DomainWeights(DecoderShape(), PROMPT_LENGTH).to(encoder.device)
-        network = PromptedModel(encoder, weights)
-        sample = Views(sources, PROMPT_LENGTH, Variety(), settings.seed)[0]
-        weights.prompts.start_from(encoder.block_inputs(sample.image.to(encoder.device) / 255))
-        views = Views(sources, plan.batch, Variety(), settings.seed * 1000 + rank)
-        training = Training(network, views, plan, pretraining_loss)
-        run_job(training.optimisation, training.steps(), out, job, report)
-    if rank:
-        return None
-    report(Progress("validating", 0, 1))
-    described = [
-        describe_frames(encoder, s.thinned(_MOST_FRAMES_DESCRIBED)).numpy() for s in sources
-    ]
-    routing = {"whitening": torch.from_numpy(fit_whitening(described))}
-    base = Domain.from_weights(BASE, weights, routing)
-    estimator = DepthEstimator(**asdict(hardware), bank=out / STARTERS)
-    estimator.try_out(base)
-    validation = validate(estimator, splits)
-    base.about.update(terms=settings.terms, training=job, validation=validation)
-    base = calibrated(base, average(validation.values()))
-    write_atomically(out / (BASE + SUFFIX), base.to_bytes())
-    return validation
+def _train_base(job: Job) -> Domain:
+    sources, encoder, seed = job.sources, open_encoder(job.hardware), job.settings.seed
+    plan = choose_plan(job.settings, encoder.device)
+    identity = {"frames": [len(s.indices) for s in sources], "seed": seed, **asdict(plan)}
+    torch.manual_seed(seed)
+    weights = DomainWeights(DecoderShape(), PROMPT_LENGTH).to(encoder.device)
+    sample = Views(sources, PROMPT_LENGTH, Variety(), seed)[0]
+    weights.prompts.start_from(encoder.block_inputs(sample.image.to(encoder.device) / 255))
+    views = job.views(plan.batch, Variety())
+    training = Training(PromptedModel(encoder, weights), views, plan, pretraining_loss)
+    job.run(training.optimisation, training.steps(), identity)
+    described = [describe_frames(encoder, s.thinned(_MOST_FRAMES_DESCRIBED)) for s in sources]
+    routing = {"whitening": torch.from_numpy(fit_whitening([d.numpy() for d in described]))}
+    about = {"terms": job.settings.terms, "training": identity}
+    return Domain.from_weights(BASE, weights, routing, about=about)
 
 
 def pretrain(
@@ -121,7 +97,20 @@ def pretrain(
         if frames[0].truth_m is None:
             raise RecordingError(f"{name} has no depth to train on")
     splits = {name: hold_back(frames, HELD_SHARE) for name, frames in recordings.items()}
-    train = _pretrain_base if settings.network == "dinov2" else pretrain_resnet
-    if (validation := train(splits, out, settings, hardware, report)) is not None:
-        (out / CHECKPOINT).unlink(missing_ok=True)
+    with process_group(claim_device(hardware)) as rank:
+        job = Job([train for train, _ in splits.values()], out, settings, hardware, report, rank)
+        model = (_train_base if settings.network == "dinov2" else train_resnet)(job)
+    if rank:
+        return None
+    report(Progress("validating", 0, 1))
+    if isinstance(model, bytes):
+        write_atomically(out / resnet.FILE, model)
+        validation = validate(DepthEstimator(**asdict(hardware), model=out), splits)
+    else:
+        estimator = DepthEstimator(**asdict(hardware), bank=out / STARTERS)
+        estimator.try_out(model)
+        model.about["validation"] = validation = validate(estimator, splits)
+        model = calibrated(model, average(validation.values()))
+        write_atomically(out / (BASE + SUFFIX), model.to_bytes())
+    (out / CHECKPOINT).unlink(missing_ok=True)
     return validation

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,43 @@ import torch
 from torch import Tensor, distributed
 
 from adaptive_depth_ros.learning.loop import Optimisation
+from adaptive_depth_ros.learning.views import Source, Variety, Views
 from adaptive_depth_ros.progress import Progress, Report
+from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
 
 CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_EVERY_S = 30.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to train, on which frames, and as which of torchrun's processes."""
+
+    sources: list[Source]
+    out: Path
+    settings: PretrainSettings
+    hardware: EncoderSettings
+    report: Report
+    rank: int
+
+    def views(self, batch: int, variety: Variety, grid: tuple[int, int] | None = None) -> Views:
+        """This process's own views."""
+        return Views(self.sources, batch, variety, self.settings.seed * 1000 + self.rank, grid)
+
+    def run(self, optimisation: Optimisation, losses: Iterator[Tensor], identity: Any) -> None:
+        """Exhaust `losses`, a generator of steps, carrying on from a checkpoint of `identity`."""
+        checkpoint, name = self.out / CHECKPOINT, json.dumps(identity)
+        if checkpoint.exists():
+            optimisation.resume(checkpoint, name)
+        saved_at = time.monotonic()
+        for loss in losses:
+            # Reading the loss waits for the GPU, so it is read seldom there.
+            if self.rank or (loss.is_cuda and optimisation.step % 50):
+                continue
+            if time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
+                optimisation.save(checkpoint, name)
+                saved_at = time.monotonic()
+            self.report(Progress("training", optimisation.step, optimisation.steps, float(loss)))
 
 
 @contextmanager
@@ -30,22 +64,3 @@ def process_group(device: torch.device) -> Iterator[int]:
         yield distributed.get_rank()
     finally:
         distributed.destroy_process_group()
-
-
-def run_job(
-    optimisation: Optimisation, losses: Iterator[Tensor], out: Path, job: Any, report: Report
-) -> None:
-    """Exhaust `losses`, a generator of steps, carrying on from a checkpoint of `job` in `out`."""
-    checkpoint, name = out / CHECKPOINT, json.dumps(job)
-    leads = not distributed.is_initialized() or not distributed.get_rank()
-    if checkpoint.exists():
-        optimisation.resume(checkpoint, name)
-    saved_at = time.monotonic()
-    for loss in losses:
-        # Reading the loss waits for the GPU, so it is read seldom there.
-        if not leads or (loss.is_cuda and optimisation.step % 50):
-            continue
-        if time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
-            optimisation.save(checkpoint, name)
-            saved_at = time.monotonic()
-        report(Progress("training", optimisation.step, optimisation.steps, float(loss)))

@@ -1,9 +1,8 @@
 """Train the TTA paper's ResNet-50 network, by its Eq. 1-2."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -12,20 +11,14 @@ from torch.nn import functional
 from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.dssp.losses import frame_means
 from adaptive_depth_ros.errors import RecordingError
-from adaptive_depth_ros.estimator import DepthEstimator
-from adaptive_depth_ros.evaluation.metrics import Scores
-from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.learning.appearance import vary_appearance
 from adaptive_depth_ros.learning.loop import Group, Optimisation
-from adaptive_depth_ros.learning.validation import validate
-from adaptive_depth_ros.learning.views import Batch, Source, Variety, Views
+from adaptive_depth_ros.learning.views import Batch, Variety
 from adaptive_depth_ros.networks import resnet
 from adaptive_depth_ros.networks.devices import claim_device, keep_freed_memory
 from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH
 from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX, bin_loss
-from adaptive_depth_ros.pretraining.jobs import process_group, run_job
-from adaptive_depth_ros.progress import Report
-from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
+from adaptive_depth_ros.pretraining.jobs import Job
 
 SCALE_WEIGHTS = {4: 0.25, 2: 0.25, 1: 1.0}
 _BATCH, _STEPS = 2, {"cpu": 1500, "cuda": 20_000}
@@ -52,20 +45,14 @@ def _loss(tail: resnet.Tail, features: list[Tensor], batch: Batch) -> Tensor:
     return total.mean()
 
 
-def pretrain_resnet(
-    splits: Mapping[str, tuple[Source, Source]],
-    out: Path,
-    settings: PretrainSettings,
-    hardware: EncoderSettings,
-    report: Report,
-) -> dict[str, Scores] | None:
-    """Write the network to `out`, and return its held-back errors. A CPU leaves the encoder be."""
-    sources = [train for train, _ in splits.values()]
+def train_resnet(job: Job) -> bytes:
+    """The trained network's file. A CPU leaves the encoder be."""
+    sources, settings, hardware = job.sources, job.settings, job.hardware
     if not any(next(iter(source)).metric for source in sources):
         raise RecordingError("this network needs metric depth; fill in depth_units_per_metre")
     scenario, device = resnet.SCENARIOS[settings.network.rpartition("-")[2]], claim_device(hardware)
     steps, batch = settings.steps or _STEPS[device.type], settings.batch or _BATCH
-    job = asdict(settings) | {"frames": [len(s.indices) for s in sources], "steps": steps}
+    identity = asdict(settings) | {"frames": [len(s.indices) for s in sources], "steps": steps}
     keep_freed_memory()
     torch.manual_seed(settings.seed)
     network = resnet.PaperNetwork(scenario, resnet.imagenet_encoder(as_path(hardware.encoder)))
@@ -79,15 +66,10 @@ def pretrain_resnet(
         features = network.tail.scales(network.trunk(vary_appearance(one.image, 0.5)))
         return _loss(network.tail, features, one)
 
-    def losses(views: Views) -> Iterator[Tensor]:
-        for one in views.load(range(optimisation.step, steps), device):
+    def losses() -> Iterator[Tensor]:
+        for one in job.views(batch, _VARIETY, grid).load(range(optimisation.step, steps), device):
             yield optimisation.descend(partial(loss, one))
 
-    with process_group(device) as rank:
-        optimisation = Optimisation(groups, steps, weight_decay=0.01, muon=False)
-        views = Views(sources, batch, _VARIETY, settings.seed * 1000 + rank, grid)
-        run_job(optimisation, losses(views), out, job, report)
-    if rank:
-        return None
-    write_atomically(out / resnet.FILE, network.to_bytes(job))
-    return validate(DepthEstimator(**asdict(hardware), model=out), splits)
+    optimisation = Optimisation(groups, steps, weight_decay=0.01, muon=False)
+    job.run(optimisation, losses(), identity)
+    return network.to_bytes(identity)

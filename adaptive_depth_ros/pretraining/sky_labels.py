@@ -18,8 +18,8 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.networks.devices import mixed_precision
-from adaptive_depth_ros.networks.dinov2.encoder import WIDTH, Encoder
-from adaptive_depth_ros.networks.dinov2.inputs import network_inputs
+from adaptive_depth_ros.networks.dinov2.encoder import PATCH, WIDTH, Encoder
+from adaptive_depth_ros.networks.dinov2.inputs import input_image
 
 _MOST_SEED_FRAMES = 300
 
@@ -50,11 +50,10 @@ def _seeds(frame: Frame, grid: tuple[int, int]) -> tuple[NDArray[np.bool_], NDAr
 
 @torch.no_grad()
 def _features(encoder: Encoder, frame: Frame) -> tuple[Floats, tuple[int, int]]:
-    device = encoder.device
-    image, rays = network_inputs(frame, "accurate", device)
-    grid = (rays.shape[2], rays.shape[3])
-    with mixed_precision(device):
-        tokens = encoder(image, encoder.positions(*grid))[-1][0, 1:].float()
+    image = input_image(frame.image, frame.camera, "accurate", encoder.device)
+    grid = (image.shape[2] // PATCH, image.shape[3] // PATCH)
+    with mixed_precision(encoder.device):
+        tokens = encoder(image)[-1][0, 1:].float()
     features = functional.pad(functional.layer_norm(tokens, (WIDTH,)), (0, 1), value=1.0)
     return features.cpu().numpy(), grid
 

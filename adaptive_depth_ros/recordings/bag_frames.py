@@ -28,23 +28,28 @@ from adaptive_depth_ros.recordings.topics import (
     choose_odometry,
     choose_truth,
 )
-from adaptive_depth_ros.recordings.transforms import is_static
+from adaptive_depth_ros.recordings.transforms import Transforms, is_static
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
 _INFO_REACH_NS = 100_000_000
 _SEEK_BEYOND_NS = 2 * 10**9
 
 
+def static_transforms(bag: Bag) -> Transforms:
+    """A tree with everything on /tf_static."""
+    tree = Transforms()
+    for record in bag.records(list(filter(is_static, bag.topics(*TF_TYPES)))):
+        tree.add_tf(bag.decode(record), static=True)
+    return tree
+
+
 def _sensor_in(bag: Bag, settings: TruthSettings) -> tuple[RangeSensor, list[str]]:
     """A sensor that has heard what is latched, and the topics to feed it around each image."""
-    sensor = RangeSensor(choose_truth(bag, settings.truth_topic), settings)
-    transforms = bag.topics(*TF_TYPES)
-    for record in bag.records(list(filter(is_static, transforms))):
-        sensor.receive(record.topic, bag.decode(record), record.logged_ns)
+    sensor = RangeSensor(choose_truth(bag, settings.truth_topic), settings, static_transforms(bag))
     info = None if bag.types[sensor.topic] in (CLOUD, SCAN) else choose_info(bag, sensor.topic)
     if info:
         sensor.receive(info, bag.first(info), 0)
-    moving = [topic for topic in transforms if not is_static(topic)]
+    moving = [topic for topic in bag.topics(*TF_TYPES) if not is_static(topic)]
     others = filter(None, [choose_odometry(bag, settings.odom_topic), info])
     return sensor, [sensor.topic, *moving, *others]
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import skimage.data
 
@@ -33,16 +32,3 @@ def write_motorcycle_bag(path: Path, frames: int = 40, rate_hz: float = 10.0) ->
             frame = replace(still, stamp_ns=at_ns, logged_ns=at_ns)
             bag.write_image("/camera/image_raw", frame, still.image, still.camera)
             bag.write_image("/truth/depth", frame, np.asarray(still.truth_m), still.camera)
-
-
-def motorcycle_at(width: int, height: int) -> Frame:
-    """The middle of the photo at another size."""
-    photo = motorcycle()
-    scale = max(width / photo.camera.width, height / photo.camera.height)
-    camera = photo.camera.resized(
-        round(photo.camera.width * scale), round(photo.camera.height * scale)
-    )
-    image = cv2.resize(photo.image, (camera.width, camera.height), interpolation=cv2.INTER_CUBIC)
-    left, top = (camera.width - width) // 2, (camera.height - height) // 2
-    window = np.ascontiguousarray(image[top : top + height, left : left + width], np.uint8)
-    return Frame(photo.name, window, camera.cropped(left, top, width, height))

@@ -42,8 +42,8 @@ def parse_extrinsic(text: str) -> Pose | None:
 class RangeSensor:
     """Keeps the recent measurements, with the CameraInfo and the poses that place them."""
 
-    def __init__(self, topic: str, settings: TruthSettings) -> None:
-        self.topic, self._settings, self._transforms = topic, settings, Transforms()
+    def __init__(self, topic: str, settings: TruthSettings, transforms: Transforms) -> None:
+        self.topic, self._settings, self._transforms = topic, settings, transforms
         self._infos: deque[Message] = deque(maxlen=256)
         self.reach_ns = round((0.5 + abs(settings.time_offset)) * 1e9)
         """How long before or after an image the messages that it needs may arrive."""

@@ -10,9 +10,9 @@ from adaptive_depth_ros.errors import DepthError, RecordingError
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.messages.images import encoding_of
 from adaptive_depth_ros.recordings.bag import CLOUD, ODOMETRY, TF_TYPES, Bag
-from adaptive_depth_ros.recordings.bag_frames import BagFrames
+from adaptive_depth_ros.recordings.bag_frames import BagFrames, static_transforms
 from adaptive_depth_ros.recordings.topics import camera_topics, truth_topics
-from adaptive_depth_ros.recordings.transforms import Transforms, is_static
+from adaptive_depth_ros.recordings.transforms import is_static
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
 _SAMPLES = 4
@@ -79,10 +79,7 @@ def survey(bag: Bag, camera: CameraSettings, truth: TruthSettings) -> Survey:
         else:
             samples = frames if wanted else []
             verdicts.append(f"{command}: {_describe_samples(frames) if wanted else 'ready'}")
-    tree = Transforms()
-    for record in bag.records(list(filter(is_static, bag.topics(*TF_TYPES)))):
-        tree.add_tf(bag.decode(record), static=True)
-    static = [f"{parent} -> {child}" for child, parent in tree.parents.items()]
+    static = [f"{parent} -> {child}" for child, parent in static_transforms(bag).parents.items()]
     sections = {
         "Cameras": [_describe_camera(bag, topic, camera) for topic in camera_topics(bag)],
         "Truth": [_describe_truth(bag, topic) for topic in truth_topics(bag)],

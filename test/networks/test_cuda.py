@@ -5,9 +5,10 @@ import os
 import numpy as np
 import pytest
 import torch
+from builders import place_frames
 
 from adaptive_depth_ros import DepthEstimator
-from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
+from references.scenes import motorcycle_at
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 
@@ -54,8 +55,6 @@ def test_a_later_frame_leaves_an_earlier_result_alone(pair):
 
 
 def test_adaptation_and_anchors_equal_the_cpus(pair):
-    from builders import place_frames
-
     adapting = [DepthEstimator(one.settings, method="dorn", camera_height=1.0) for one in pair]
     for number, frame in enumerate(place_frames(count=6, scale=1.0)):
         range_m = frame.truth_m if number in (2, 3) else None
@@ -64,3 +63,25 @@ def test_adaptation_and_anchors_equal_the_cpus(pair):
         )
         assert gap(gpu, cpu) < 0.02
     assert gpu.state["updates"] == cpu.state["updates"] == 6
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"adapt_losses": "smoothness,entropy,order", "adapt_rate": 3e-3},
+        {"adapt_preset": "unguarded", "adapt_rate": 1e-4},
+        {"adapt": "offline", "adapt_steps": 3, "adapt_rate": 1e-4},
+    ],
+)
+def test_a_replayed_update_equals_the_cpus(pair, changes):
+    adapting = [
+        DepthEstimator(sharing=one, method="dorn", domain="base", **changes) for one in pair
+    ]
+    for number, frame in enumerate(place_frames(count=12)):
+        for one in adapting:
+            one.frozen = number in (5, 6, 7)
+        gpu, cpu = (one(frame.image, frame.camera, stream=True) for one in adapting)
+        assert gap(gpu, cpu) < 0.01
+        assert gpu.state["updates"] == cpu.state["updates"]
+    assert gpu.state["drift"] == pytest.approx(cpu.state["drift"], rel=0.2)
+    assert gpu.state["smoothness"] == pytest.approx(cpu.state["smoothness"], rel=0.02)

@@ -27,7 +27,7 @@ def test_cached_keys_and_values_equal_literal_prompt_tokens(encoder, image, leng
     prompts = torch.randn(
         PROMPTED_BLOCKS, length, WIDTH, generator=torch.Generator().manual_seed(0)
     )
-    ours = encoder(image, encoder.positions(10, 14), encoder.prompt_cache(prompts))
+    ours = encoder(image, encoder.prompt_cache(prompts))
     for tap, literal in zip(ours, literal_taps(stock_encoder(), image, prompts), strict=True):
         torch.testing.assert_close(tap, literal, atol=2e-3, rtol=1e-3)
 
@@ -38,7 +38,7 @@ def test_prompts_start_nearly_neutral_and_never_reach_the_first_tap(encoder, ima
     random, started = (Prompts(PROMPTED_BLOCKS, 4, WIDTH) for _ in range(2))
     started.start_from(encoder.block_inputs(image.flip(2)))
     plain, wrecked, kept = (
-        encoder(image, encoder.positions(10, 14), encoder.prompt_cache(prompts.complementary()))
+        encoder(image, encoder.prompt_cache(prompts.complementary()))
         for prompts in (Prompts(PROMPTED_BLOCKS, 0, WIDTH), random, started)
     )
     assert torch.equal(plain[0], wrecked[0])

@@ -3,21 +3,22 @@ import pytest
 from builders import misjudged
 
 from adaptive_depth_ros import DepthError, DepthEstimator
+from adaptive_depth_ros.evaluation.scoring import frame_scores
 from adaptive_depth_ros.networks import resnet
 from adaptive_depth_ros.pretraining.base import pretrain
 from adaptive_depth_ros.recordings.folder import FrameFolder
-from adaptive_depth_ros.recordings.motorcycle import motorcycle_at
-from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
+from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings, ScoringSettings
 from references.dorn import LiteralDorn
+from references.scenes import motorcycle_at
 
 
 @pytest.fixture(scope="module")
 def trained(place, tmp_path_factory):
-    out, losses = tmp_path_factory.mktemp("resnet"), []
+    out, updates = tmp_path_factory.mktemp("resnet"), []
     settings = PretrainSettings(network="resnet50-indoor", steps=14, batch=1)
     recordings, cpu = {"place": FrameFolder(place)}, EncoderSettings(device="cpu")
-    pretrain(recordings, out, settings, cpu, lambda update: losses.append(update.loss))
-    return out, losses
+    pretrain(recordings, out, settings, cpu, updates.append)
+    return out, [update.loss for update in updates if update.stage == "training"]
 
 
 def test_pretraining_lowers_the_loss(trained):
@@ -29,8 +30,13 @@ def test_pretraining_lowers_the_loss(trained):
 def test_range_points_anchor_it(trained, pan, method):
     mine = DepthEstimator(model=trained[0], method=method)
     frame = misjudged(mine, pan[:1], 1.5)[0]
-    depth = mine(frame.image, frame.camera, range_m=frame.truth_m)
-    assert np.nanmedian(depth.metres[::2, ::2] / frame.truth_m) == pytest.approx(1, abs=0.1)
+    before, after = (
+        frame_scores(
+            mine(frame.image, frame.camera, range_m=r).metres, frame.truth_m, ScoringSettings()
+        )
+        for r in (None, frame.truth_m)
+    )
+    assert abs(after["log_scale"]) < 0.25 * before["log_scale"]
 
 
 def test_the_paper_preset_matches_the_literal_form(trained):

@@ -23,7 +23,6 @@ from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.images import decode_colour
-from adaptive_depth_ros.nodes.cameras import CameraValues
 from adaptive_depth_ros.nodes.outputs import Outputs
 from adaptive_depth_ros.nodes.stream import Stream
 from adaptive_depth_ros.settings import NODE_SETTINGS
@@ -188,10 +187,10 @@ def test_every_problem_is_listed_with_the_worst_first(robot, photo, estimator):
 def test_a_stalled_worker_is_an_error(robot, photo, estimator):
     with ExitStack() as stack:
         values = {spec.name: spec.default for spec in specs(*NODE_SETTINGS["depth"])}
-        values = CameraValues("", values | {"image_topic": "camera/image"})
+        values["image_topic"] = "camera/image"
         turns, release = stack.enter_context(ThreadPoolExecutor(1)), threading.Event()
-        mine, outputs = DepthEstimator(sharing=estimator), Outputs(robot.node, values)
-        stream = stack.enter_context(closing(Stream(robot.node, values, mine, outputs, turns)))
+        mine, outputs = DepthEstimator(sharing=estimator), Outputs(robot.node, "", values)
+        stream = stack.enter_context(closing(Stream(robot.node, "", values, mine, outputs, turns)))
         stack.callback(release.set)
         turns.submit(release.wait)
         robot.listen(Image, "depth/image")

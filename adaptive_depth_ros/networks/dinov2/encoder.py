@@ -112,16 +112,14 @@ class Encoder(nn.Module):
         pairs = zip(self.prompted, prompts, strict=True)
         return torch.stack([block.qkv(block.norm1(tokens))[:, WIDTH:] for block, tokens in pairs])
 
-    def stem(self, image: Tensor, positions: Tensor) -> Tensor:
-        """The (B, 1 + N, WIDTH) input tokens of a (B, 3, H, W) RGB image in 0..1."""
+    def first_tap(self, image: Tensor, positions: Tensor | None = None) -> Tensor:
+        """The (B, 1 + N, WIDTH) tokens of a (B, 3, H, W) RGB image in 0..1, before any prompt."""
+        if positions is None:
+            positions = self.positions(image.shape[2] // PATCH, image.shape[3] // PATCH)
         patches = image.unflatten(2, (-1, PATCH)).unflatten(4, (-1, PATCH))
         patches = patches.permute(0, 2, 4, 1, 3, 5).flatten(3).flatten(1, 2)
         tokens = self.embed(patches - 0.5) + positions
-        return torch.cat([self.class_token.expand(image.shape[0], -1, -1), tokens], 1)
-
-    def first_tap(self, image: Tensor, positions: Tensor) -> Tensor:
-        """The tokens after the blocks that take no prompts."""
-        tokens = self.stem(image, positions)
+        tokens = torch.cat([self.class_token.expand(image.shape[0], -1, -1), tokens], 1)
         for block in self.plain:
             tokens = block(tokens)
         return tokens
@@ -129,14 +127,13 @@ class Encoder(nn.Module):
     @torch.no_grad()
     def block_inputs(self, image: Tensor) -> Tensor:
         """The patches that images bring to each prompted block, (PROMPTED_BLOCKS, N, WIDTH)."""
-        grid = (image.shape[2] // PATCH, image.shape[3] // PATCH)
-        tokens = [self.first_tap(image, self.positions(*grid))]
+        tokens = [self.first_tap(image)]
         for block in self.prompted[:-1]:
             tokens.append(block(tokens[-1]))
         return torch.stack(tokens)[:, :, 1:].flatten(1, 2)
 
     def forward(
-        self, image: Tensor, positions: Tensor, prompt_cache: Tensor | None = None
+        self, image: Tensor, prompt_cache: Tensor | None = None, positions: Tensor | None = None
     ) -> list[Tensor]:
         """The tokens after each block in TAPS, class token first."""
         taps = [tokens := self.first_tap(image, positions)]

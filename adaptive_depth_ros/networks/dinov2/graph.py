@@ -42,7 +42,7 @@ class FrameGraph(nn.Module):
         Then come the `log_depth` and the `features` of a `Prediction`.
         """
         image = pixels.permute(2, 0, 1)[None].to(positions.dtype) / 255
-        taps = self.encoder(image, positions, prompt_cache)
+        taps = self.encoder(image, prompt_cache, positions)
         features = join_taps(taps)
         state = dict(zip(self.weight_names, weights, strict=True))
         with torch.autocast(

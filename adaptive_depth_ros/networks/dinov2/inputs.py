@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.geometry.camera import Camera, Floats
+from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.networks.devices import image_tensor
 from adaptive_depth_ros.networks.dinov2.encoder import PATCH
 from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX
@@ -51,8 +50,7 @@ def log_focal_of_rays(rays: Tensor) -> Tensor:
     return rays[0, 2, 0, 0] + 1
 
 
-def network_inputs(frame: Frame, quality: str, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The image and the rays of a rectified frame, as a batch of one."""
-    view = input_camera(frame.camera, quality)
-    image = image_tensor(frame.image, view.width, view.height, device)
-    return image, torch.from_numpy(patch_rays(view)).to(device)[None]
+def input_image(image: Pixels, camera: Camera, quality: str, device: torch.device) -> Tensor:
+    """A rectified RGB image as the encoder is shown it."""
+    view = input_camera(camera, quality)
+    return image_tensor(image, view.width, view.height, device)

@@ -80,11 +80,11 @@ class PromptedModel(nn.Module):
         self.encoder = encoder
         self.weights = weights
 
-    def encode(self, image: Tensor, rays: Tensor) -> Tensor:
+    def encode(self, image: Tensor) -> Tensor:
         """The features of a (B, 3, H, W) RGB image in 0..1, under this domain's prompts."""
         cache = self.encoder.prompt_cache(self.weights.prompts.complementary())
-        return join_taps(self.encoder(image, self.encoder.positions(*rays.shape[2:]), cache))
+        return join_taps(self.encoder(image, cache))
 
     def forward(self, image: Tensor, rays: Tensor) -> Decoded:
         """Predict for an image and its (B, 3, rows, columns) patch rays."""
-        return self.weights(self.encode(image, rays), rays, image)
+        return self.weights(self.encode(image), rays, image)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -55,7 +54,7 @@ def _in_time(key: str) -> tuple[int, str]:
     return int(stem) if stem.isdecimal() else 0, key
 
 
-class Clip(ABC):
+class Clip:
     """A folder in one dataset's layout. A frame's key is the name of its file there."""
 
     title: ClassVar[str]
@@ -65,6 +64,8 @@ class Clip(ABC):
     """Patterns of the folders down to this one, joined by /. The first that is there is used."""
     files: ClassVar[str]
     """The pattern of the keys."""
+    named_by: ClassVar[slice] = slice(0)
+    """The folders of the path that set these frames apart from the dataset's others."""
     is_video: ClassVar[bool] = False
     units_per_metre: ClassVar[float] = 1000
     truth_hint: ClassVar[str]
@@ -72,7 +73,7 @@ class Clip(ABC):
     images_hint: ClassVar[str] = "unpack them again"
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.prefix = folder, "_".join(folder.parts[self.named_by])
         self.keys = self._list()
 
     def _list(self) -> list[str]:
@@ -81,11 +82,6 @@ class Clip(ABC):
     def is_genuine(self) -> bool:
         """Further evidence, for a layout whose names anyone might choose."""
         return True
-
-    @cached_property
-    def prefix(self) -> str:
-        """What sets the names of these frames apart from those of the dataset's other folders."""
-        return ""
 
     def name(self, key: str) -> str:
         """A frame's name, which is safe as a file's stem."""
@@ -99,9 +95,14 @@ class Clip(ABC):
         """The RGB image."""
         return to_rgb(read_picture(self.folder / key))
 
-    @abstractmethod
-    def camera(self, key: str) -> Camera:
+    @property
+    def lens(self) -> Camera:
+        """The camera, in a layout whose frames all have the same."""
+        raise NotImplementedError
+
+    def camera(self, key: str) -> Camera:  # noqa: ARG002
         """The intrinsics at the published size, so that scaled copies are read rightly."""
+        return self.lens
 
     @cached_property
     def truth_folder(self) -> Path | None:

@@ -35,17 +35,13 @@ class DrivingStereo(Clip):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self._own = folder.parts[-_OWN_FOLDERS:]
+        # The weather sets repeat frames of the others.
+        self.prefix = next((part for part in self._own if part in _WEATHERS), "")
         self._cameras: dict[str, Camera] = {}
 
     @override
     def is_genuine(self) -> bool:
         return any(_LEFT in part for part in self._own)
-
-    @cached_property
-    @override
-    def prefix(self) -> str:
-        """The weather sets repeat frames of the others."""
-        return next((part for part in self._own if part in _WEATHERS), "")
 
     @override
     def camera(self, key: str) -> Camera:

@@ -37,6 +37,7 @@ class Tum(Clip):
     above = (_FREIBURG,)
     routes = ("rgb",)
     files = r"\d+\.\d+\.png"
+    named_by = slice(-2, -1)
     is_video = True
     units_per_metre = 5000
     truth_hint = f"it needs a depth folder beside rgb, with maps within {_MOST_APART_S} s of images"
@@ -47,11 +48,6 @@ class Tum(Clip):
     @override
     def is_genuine(self) -> bool:
         return self._is_freiburg() or (self.folder.parent / "rgb.txt").is_file()
-
-    @cached_property
-    @override
-    def prefix(self) -> str:
-        return self.folder.parent.name
 
     @override
     def camera(self, key: str) -> Camera:
@@ -83,6 +79,7 @@ class ScanNet(Clip):
     above = ("scans(_test)?", _SCENE)
     routes: ClassVar[tuple[str, ...]] = ("color",)
     files = r"\d+\.jpg"
+    named_by = slice(-2, -1)
     is_video = True
     truth_hint = f"export the scene with {_SENS_READER}"
 
@@ -103,20 +100,12 @@ class ScanNet(Clip):
 
     @cached_property
     @override
-    def prefix(self) -> str:
-        return self._scene.name
-
-    @cached_property
-    def _camera(self) -> Camera:
+    def lens(self) -> Camera:
         with self._calibration(self._lens_file, f"export {self._lens_file} too") as path:
             k = self._read_k(path)
             # The exporter can shrink the images, but leaves K as it is, without its size.
             sizes = ((1296, 968), (640, 480))
             return camera_of(*min(sizes, key=lambda size: abs(size[0] / 2 - k[0, 2])), k)
-
-    @override
-    def camera(self, key: str) -> Camera:
-        return self._camera
 
 
 class ScanNetFlat(ScanNet):
@@ -124,6 +113,7 @@ class ScanNetFlat(ScanNet):
 
     routes = ("",)
     files = r"frame-\d{6}\.color\.jpg"
+    named_by = slice(-1, None)
 
     @property
     def _scene(self) -> Path:
@@ -169,8 +159,9 @@ class SceneNet(Clip):
     above = (r"train_\d+", "train|val", r"\d{1,2}", r"\d{1,5}")
     routes = ("photo",)
     files = r"\d+\.jpg"
+    named_by = slice(-4, -1)
     truth_hint = "unpack the trajectory's depth folder beside photo"
-    _LENS = Camera(320, 240, 160 / math.tan(math.pi / 6), 120 / math.tan(math.pi / 8), 159.5, 119.5)
+    lens = Camera(320, 240, 160 / math.tan(math.pi / 6), 120 / math.tan(math.pi / 8), 159.5, 119.5)
     """60 by 45 degrees."""
 
     @override
@@ -180,17 +171,8 @@ class SceneNet(Clip):
         every_25th = all(int(key.removesuffix(".jpg")) % 25 == 0 for key in self.keys)
         return trajectory.name.isdecimal() and rendered and every_25th
 
-    @cached_property
-    @override
-    def prefix(self) -> str:
-        return "_".join(self.folder.parts[-4:-1])
-
-    @override
-    def camera(self, key: str) -> Camera:
-        return self._LENS
-
     @override
     def truth(self, key: str) -> Truth:
         along_ray_m = read_depth(self._truth_path(key), self.units_per_metre)
-        x, y = self._LENS.resized(*along_ray_m.shape[::-1]).rays()
+        x, y = self.lens.resized(*along_ray_m.shape[::-1]).rays()
         return along_ray_m / np.sqrt(x**2 + y**2 + 1), None

@@ -38,6 +38,7 @@ class Raw(Clip):
     above = (r"(?i).*raw.*", _DATE)
     routes = (f"{_DRIVE}/image_02/data", f"{_DRIVE}/image_03/data")
     files = r"\d{10}\.(png|jpg)"
+    named_by = slice(-3, -2)
     is_video = True
     truth_hint = (
         f"it needs the drive's velodyne_points, and {_CAMERAS} and {_LIDAR} beside the drive; "
@@ -50,17 +51,9 @@ class Raw(Clip):
 
     @cached_property
     @override
-    def prefix(self) -> str:
-        return self._drive.name
-
-    @cached_property
-    def _camera(self) -> Camera:
+    def lens(self) -> Camera:
         with self._calibration(nearby(self._drive, 1, _CAMERAS), _REMEDY) as path:
             return rectified_camera(path, self._number)
-
-    @override
-    def camera(self, key: str) -> Camera:
-        return self._camera
 
     @cached_property
     def _camera_from_lidar(self) -> NDArray[np.float64]:
@@ -92,7 +85,7 @@ class Raw(Clip):
         except (OSError, ValueError) as error:
             raise DecodeError(f"cannot read {path} as a Velodyne scan: {error}") from error
         pose = self._camera_from_lidar.astype(np.float32)
-        return self._camera.project(points_m @ pose[:, :3].T + pose[:, 3]), None
+        return self.lens.project(points_m @ pose[:, :3].T + pose[:, 3]), None
 
 
 class Annotated(Clip):
@@ -102,6 +95,7 @@ class Annotated(Clip):
     above = ("data_depth_annotated", "train|val", _DATE)
     routes = tuple(f"{_DRIVE}/proj_depth/groundtruth/image_0{number}" for number in (2, 3))
     files = r"\d{10}\.png"
+    named_by = slice(-4, -3)
     is_video = True
     units_per_metre = 256
     truth_hint = "unpack data_depth_annotated.zip again"
@@ -109,11 +103,6 @@ class Annotated(Clip):
         "unpack the raw drives (DATE/DATE_drive_NNNN_sync) beside train and val, "
         "or in a folder beside theirs"
     )
-
-    @cached_property
-    @override
-    def prefix(self) -> str:
-        return self.folder.parents[2].name
 
     @cached_property
     def _raw(self) -> Raw:

@@ -24,22 +24,15 @@ class Exported(Clip):
     """One scene's rgb_*.jpg and sync_depth_*.png."""
 
     title = "NYU Depth V2"
+    lens = _CAMERA
     above = ("nyu_depth_v2", "official_splits|sync", "train|test", r"[a-z_]+(\d{4}[a-z]?)?")
     files = r"rgb_\d{5}\.jpg"
+    named_by = slice(-1, None)
     truth_hint = "each rgb_N.jpg needs its sync_depth_N.png"
 
     @override
     def is_genuine(self) -> bool:
         return any(name.startswith("sync_depth_") for name in names_in(self.folder))
-
-    @cached_property
-    @override
-    def prefix(self) -> str:
-        return self.folder.name
-
-    @override
-    def camera(self, key: str) -> Camera:
-        return _CAMERA
 
     @cached_property
     @override
@@ -55,6 +48,7 @@ class Labelled(Clip):
     """The .mat file, or one official split of it. A key is a frame's number, from 0."""
 
     title = "NYU Depth V2"
+    lens = _CAMERA
     truth_hint = f"it lacks rawDepths; download {_LABELLED}"
 
     def __init__(self, file: Path, split: str = "") -> None:
@@ -96,10 +90,6 @@ class Labelled(Clip):
     def image(self, key: str) -> Pixels:
         with self._open() as file:
             return np.ascontiguousarray(file["images"][int(key)].T)
-
-    @override
-    def camera(self, key: str) -> Camera:
-        return _CAMERA
 
     @override
     def with_truth(self, keys: list[str]) -> list[str]:

@@ -34,16 +34,9 @@ class VirtualKitti1(_VirtualKitti):
     above = (r"vkitti_1[.\d]+_rgb",)
     routes = (rf"vkitti_1[.\d]+_rgb/\d{{4}}/{_VARIATION}",)
     files = r"\d{5}\.png"
+    named_by = slice(-2, None)
+    lens = Camera(*_SIZE, 725, 725, 620.5, 187)
     truth_hint = "unpack vkitti_1.3.1_depthgt.tar beside vkitti_1.3.1_rgb"
-
-    @cached_property
-    @override
-    def prefix(self) -> str:
-        return "_".join(self.folder.parts[-2:])
-
-    @override
-    def camera(self, key: str) -> Camera:
-        return Camera(*_SIZE, 725, 725, 620.5, 187)
 
     @cached_property
     @override
@@ -61,12 +54,8 @@ class VirtualKitti2(_VirtualKitti):
     above = (r"vkitti_2[.\d]+_rgb",)
     routes = tuple(rf"Scene\d\d/{_VARIATION}/frames/rgb/Camera_{number}" for number in (0, 1))
     files = r"rgb_\d{5}\.jpg"
+    named_by = slice(-5, -3)
     truth_hint = "unpack vkitti_2.0.3_depth.tar in the same folder as the images' archive"
-
-    @cached_property
-    @override
-    def prefix(self) -> str:
-        return "_".join(self.folder.parts[-5:-3])
 
     def _companion(self, archive: str, inside: str) -> Path | None:
         """The archives may share one tree, or each have a folder of its name."""
@@ -74,17 +63,14 @@ class VirtualKitti2(_VirtualKitti):
         return nearby(self.folder.parents[4], 1, inside, f"vkitti_2*_{archive}/{inside}")
 
     @cached_property
-    def _camera(self) -> Camera:
+    @override
+    def lens(self) -> Camera:
         remedy = "unpack vkitti_2.0.3_textgt.tar.gz for intrinsic.txt"
         with self._calibration(self._companion("textgt", "intrinsic.txt"), remedy) as path:
             rows = map(str.split, path.read_text("utf-8").splitlines()[1:])
             lenses = {f"Camera_{row[1]}": row[2:] for row in rows if row}
             fx, fy, cx, cy = map(float, lenses[self.folder.name])
             return Camera(*_SIZE, fx, fy, cx, cy)
-
-    @override
-    def camera(self, key: str) -> Camera:
-        return self._camera
 
     @cached_property
     @override
