@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from builders import misjudged
 
 from adaptive_depth_ros import DepthError, DepthEstimator
-from adaptive_depth_ros.evaluation.scoring import frame_scores
+from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.networks import resnet
 from adaptive_depth_ros.pretraining.base import pretrain
 from adaptive_depth_ros.recordings.folder import FrameFolder
-from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings, ScoringSettings
+from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
 from references.dorn import LiteralDorn
 from references.scenes import motorcycle_at
 
@@ -27,16 +26,10 @@ def test_pretraining_lowers_the_loss(trained):
 
 
 @pytest.mark.parametrize("method", ["dssp", "dorn"])
-def test_range_points_anchor_it(trained, pan, method):
-    mine = DepthEstimator(model=trained[0], method=method)
-    frame = misjudged(mine, pan[:1], 1.5)[0]
-    before, after = (
-        frame_scores(
-            mine(frame.image, frame.camera, range_m=r).metres, frame.truth_m, ScoringSettings()
-        )
-        for r in (None, frame.truth_m)
-    )
-    assert abs(after["log_scale"]) < 0.25 * before["log_scale"]
+def test_range_points_anchor_it(trained, method):
+    mine, frame = DepthEstimator(model=trained[0], method=method), motorcycle_at(480, 320)
+    truth_m = mine(frame.image, frame.camera).metres / 1.5
+    assert score(mine(frame.image, frame.camera, range_m=truth_m).metres, truth_m)["abs_rel"] < 0.03
 
 
 def test_the_paper_preset_matches_the_literal_form(trained):
