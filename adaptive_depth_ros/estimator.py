@@ -211,7 +211,8 @@ class DepthEstimator:
         log_depth = log_depth if correction is None else log_depth + correction
         steadies = state.stamp_ns is not None and places is None
         if steadies and "temporal" in self._terms and not (self._offline or self.frozen):
-            state.figures["temporal"] = shift = state.tracker(frame.image, frame.camera, log_depth)
+            cells = log_depth.cpu().numpy()
+            state.figures["temporal"] = shift = state.tracker(frame.image, frame.camera, cells)
             log_depth = log_depth + shift
         else:
             state.tracker = ScaleTracker()
@@ -332,7 +333,8 @@ def _in_metres(prediction: Prediction, log_depth: Tensor) -> Floats:
     """The network's full-size depth, times what has changed in its cells. Sky stays sky."""
     depth_m = prediction.depth_m
     if log_depth is not prediction.log_depth:
-        factors = (log_depth - prediction.log_depth).exp().cpu().numpy()
+        # In numpy, since torch's exp wakes threads that would spin into the next frame.
+        factors = np.exp((log_depth - prediction.log_depth).cpu().numpy())
         depth_m *= cv2.resize(factors, depth_m.shape[::-1])
     if not depth_m.min() > 0:
         raise FrameError("the network gave depth that is not a positive number")

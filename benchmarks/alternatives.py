@@ -19,7 +19,7 @@ from adaptive_depth_ros.networks.dinov2.decoder import join_taps
 from adaptive_depth_ros.networks.dinov2.inputs import (
     input_camera,
     input_image,
-    log_focal_of_rays,
+    log_focal,
     patch_rays,
 )
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights
@@ -38,15 +38,14 @@ class LiteralDssp:
     def __call__(self, pixels: Pixels, camera: Camera) -> Floats:
         """Select by Eq. 19, then predict."""
         image = input_image(pixels, camera, "balanced", self._device)
-        rays = torch.from_numpy(patch_rays(input_camera(camera, "balanced"))).to(self._device)[None]
+        view = input_camera(camera, "balanced")
+        rays = torch.from_numpy(patch_rays(view)).to(self._device)[None]
         query = literal_taps(self._model, image, self._domains[0].prompts.specific[:, :0])[-1]
         weights = self._domains[
             domain_identity(query[0, 1:], [d.prompts.specific for d in self._domains])
         ]
         taps = literal_taps(self._model, image, weights.prompts.complementary())
-        depth_m = (
-            weights(join_taps(taps), rays, image).maps[:, :1] + log_focal_of_rays(rays)
-        ).exp()
+        depth_m = (weights(join_taps(taps), rays, image).maps[:, :1] + log_focal(view)).exp()
         return (
             functional.interpolate(depth_m, pixels.shape[:2], mode="bilinear")[0, 0].cpu().numpy()
         )

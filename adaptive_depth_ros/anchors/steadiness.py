@@ -4,10 +4,8 @@ import math
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
+from scipy import ndimage
 
-from adaptive_depth_ros.anchors.correction import sample
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.geometry.pictures import is_unchanged, shrink, thumbnail
 
@@ -52,16 +50,16 @@ class ScaleTracker:
     """Carries scale through the camera's motion, which it finds from tracked points."""
 
     def __init__(self) -> None:
-        self._last: tuple[Pixels, Tensor] | None = None
+        self._last: tuple[Pixels, Floats] | None = None
         self._correction, self._trend, self._followed = 0.0, 0.0, 0
 
-    def __call__(self, image: Pixels, camera: Camera, log_depth: Tensor) -> float:
+    def __call__(self, image: Pixels, camera: Camera, log_depth: Floats) -> float:
         """What to add to this frame's log depth; 0 if the last frame cannot be followed."""
         factor = min((_PIXELS / (camera.width * camera.height)) ** 0.5, 1)
         small = camera.resized(*(max(round(n * factor), 1) for n in (camera.width, camera.height)))
         grey = cv2.cvtColor(shrink(image, small.width, small.height), cv2.COLOR_RGB2GRAY)
         grey = np.asarray(cv2.GaussianBlur(grey, (0, 0), 1), np.uint8)
-        gap, log_depth = None, log_depth.to("cpu", copy=True)
+        gap = None
         if self._last is not None and self._last[0].shape == grey.shape:
             gap = _scale_gap(*self._last, grey, log_depth, small)
         self._last, carried = (grey, log_depth), 0.0
@@ -84,20 +82,21 @@ def _track(before: Pixels, after: Pixels) -> tuple[Floats, Floats]:
     return corners[found == 1], moved[found == 1]
 
 
+def _at(cells: Floats, pixels: Floats, camera: Camera) -> Floats:
+    places = (pixels[:, ::-1] + 0.5) / (camera.height, camera.width) * cells.shape - 0.5
+    return ndimage.map_coordinates(cells, places.T, order=1, mode="nearest")
+
+
 def _scale_gap(
-    before: Pixels, log_before: Tensor, after: Pixels, log_after: Tensor, camera: Camera
+    before: Pixels, log_before: Floats, after: Pixels, log_after: Floats, camera: Camera
 ) -> float | None:
     """How much farther the last frame's points should now be than the new frame has them."""
     then, now = _track(before, after)
     if len(then) < _FEWEST_POINTS:
         return None
 
-    def at(log_depth: Tensor, pixels: Floats) -> Floats:
-        places = torch.from_numpy((pixels + 0.5) / (camera.width, camera.height))
-        return sample(log_depth[None, None], places)[:, 0].numpy()
-
     rays = np.c_[(then - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones(len(then))]
-    points_m = rays * np.exp(at(log_before, then))[:, None]
+    points_m = rays * np.exp(_at(log_before, then, camera))[:, None]
     found, turn, shift_m, agreeing = cv2.solvePnPRansac(
         points_m, now, camera.matrix, np.zeros(4), iterationsCount=40, reprojectionError=2.0
     )
@@ -105,5 +104,5 @@ def _scale_gap(
         return None
     kept = agreeing.ravel().astype(int)
     expected_m = (points_m[kept] * cv2.Rodrigues(turn)[0][2]).sum(1) + shift_m[2]
-    gaps = np.log(expected_m.clip(1e-3)) - at(log_after, now[kept])
+    gaps = np.log(expected_m.clip(1e-3)) - _at(log_after, now[kept], camera)
     return float(np.median(gaps))

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from adaptive_depth_ros.dorn.losses import PAPER_TERMS, final_loss
 from adaptive_depth_ros.geometry.camera import Floats, Pixels
 from adaptive_depth_ros.geometry.pictures import is_unchanged, shrink, thumbnail
-from adaptive_depth_ros.networks.devices import Replayed
+from adaptive_depth_ros.networks.devices import replayed
 from adaptive_depth_ros.networks.heads import LastLayers
 from adaptive_depth_ros.networks.protocol import Prediction
 from adaptive_depth_ros.settings import Settings
@@ -50,7 +50,7 @@ class Adaptation:
             self._weights, settings.adapt_rate, fused=True, capturable=self._norm.is_cuda
         )
         self._replayed = lru_cache(4)(
-            lambda _size, *rules: Replayed(partial(self._update, *rules), self._norm.device)
+            lambda _size, *rules: replayed(partial(self._update, *rules), self._norm.device)
         )
         self._updated_on: Floats | None = None
 

@@ -16,6 +16,7 @@ from adaptive_depth_ros.geometry.pictures import shrink
 from adaptive_depth_ros.settings import EncoderSettings
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_Function = Callable[..., tuple[Tensor, ...]]
 _NVIDIA_DEVICES = (Path("/dev/nvidia0"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))
 
 
@@ -60,21 +61,14 @@ def image_tensor(image: NDArray, width: int, height: int, device: torch.device) 
     return torch.from_numpy(shrink(image, width, height)).to(device).permute(2, 0, 1)[None] / 255
 
 
-class Replayed:
-    """A function of tensors whose shapes never change, which a GPU replays as one CUDA graph.
-
-    It must not wait for the device, and what it returns lasts until its next call.
-    """
-
-    def __init__(self, function: Callable[..., tuple[Tensor, ...]], device: torch.device) -> None:
+class _Replay:
+    def __init__(self, function: _Function, device: torch.device) -> None:
         self._function, self._device = function, device
         self._buffers: list[Tensor] = []
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The first call runs eagerly, since libraries cannot start up inside a capture."""
-        if self._device.type != "cuda":
-            return self._function(*inputs)
         if not self._buffers:
             self._buffers = [tensor.to(self._device, copy=True) for tensor in inputs]
             return self._function(*self._buffers)
@@ -89,3 +83,11 @@ class Replayed:
             self._graph = graph
         self._graph.replay()
         return self._results
+
+
+def replayed(function: _Function, device: torch.device) -> _Function:
+    """On a GPU, a function of tensors whose shapes never change, as one CUDA graph.
+
+    It must not wait for the device, and what it returns lasts until its next call.
+    """
+    return _Replay(function, device) if device.type == "cuda" else function

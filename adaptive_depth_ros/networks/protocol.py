@@ -1,6 +1,7 @@
 """All that the estimator asks of a network. A *cell* is one output of a network's last layers."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from torch import Tensor
@@ -18,7 +19,7 @@ class Weights:
     shape: DecoderShape = field(default_factory=DecoderShape)
     """Of the decoder, if `tensors` hold one."""
 
-    @property
+    @cached_property
     def prompt_length(self) -> int:
         """Tokens in each of the two prompts."""
         return self.tensors["prompts.shared"].shape[1]

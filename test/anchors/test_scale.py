@@ -78,7 +78,9 @@ def test_sensor_noise_barely_moves_the_scale(estimator, photo):
 
 def test_tracking_damps_a_flicker_of_scale(estimator, pan):
     tracker, (image, camera) = ScaleTracker(), (pan[0].image, pan[0].camera)
-    log_depth = estimator.network(image, camera, estimator.catalogue.base, "balanced").log_depth
+    log_depth = estimator.network(
+        image, camera, estimator.catalogue.base, "balanced"
+    ).log_depth.numpy()
     for shift in [0, 4] * 5:
         tracker(np.roll(image, shift, axis=1), camera, log_depth)
     assert tracker(image, camera, log_depth + 0.2) == pytest.approx(-0.09, abs=0.03)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape, join_taps
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
-from adaptive_depth_ros.networks.dinov2.inputs import log_focal_of_rays, patch_rays
+from adaptive_depth_ros.networks.dinov2.inputs import patch_rays
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights, describe
 from adaptive_depth_ros.networks.protocol import Weights
 
@@ -49,7 +49,7 @@ class FrameGraph(nn.Module):
             image.device.type, torch.half, image.dtype == torch.half, cache_enabled=False
         ):
             result = torch.func.functional_call(self.template, state, (features, rays, image))
-        maps, log_unit = result.maps[0], log_focal_of_rays(rays)
+        maps, log_unit = result.maps[0], rays[0, 2, 0, 0] + 1
         inverse = torch.exp(-maps[0] - log_unit)
         sky = (maps[1] > 0) & (inverse < 1 / SKY_BEYOND_M)
         return (

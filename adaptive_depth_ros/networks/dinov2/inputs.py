@@ -40,14 +40,9 @@ def log_focal(camera: Camera) -> float:
 
 
 def patch_rays(camera: Camera) -> Floats:
-    """x/z, y/z and the log focal length for each patch of an input, (3, rows, columns)."""
+    """x/z, y/z and `log_focal` less 1 for each patch of an input, (3, rows, columns)."""
     rays = camera.resized(camera.width // PATCH, camera.height // PATCH).rays()
     return np.concatenate([rays, np.full_like(rays[:1], log_focal(camera) - 1)])
-
-
-def log_focal_of_rays(rays: Tensor) -> Tensor:
-    """Read `log_focal` back from one view's (1, 3, rows, columns) rays."""
-    return rays[0, 2, 0, 0] + 1
 
 
 def input_image(image: Pixels, camera: Camera, quality: str, device: torch.device) -> Tensor:

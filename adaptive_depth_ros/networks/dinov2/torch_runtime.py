@@ -12,7 +12,7 @@ from torch.nn import functional
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
 from adaptive_depth_ros.geometry.pictures import resize_method
-from adaptive_depth_ros.networks.devices import Replayed
+from adaptive_depth_ros.networks.devices import replayed
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
 from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
@@ -45,7 +45,7 @@ class _Pipeline:
         self._staging = torch.zeros(*size, 3, dtype=torch.uint8, pin_memory=self._on_gpu)
         self._view_inputs, self._log_unit = self._graph.view_inputs(view), log_focal(view)
         self._weights: Weights | None = None
-        self._run = Replayed(self._compute, like.device)
+        self._run = replayed(self._compute, like.device)
 
     def _compute(self, image: Tensor) -> tuple[Tensor, ...]:
         (height, width, _), pixels = image.shape, image.to(self._down.dtype)
