@@ -5,6 +5,7 @@ import math
 import threading
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -44,45 +45,50 @@ class Learned:
 
     adaptation: Adaptation | None = None
     correction: Correction = field(default_factory=Correction)
-    floor: Floor = field(default_factory=Floor)
 
 
 class StreamState:
     """All that one camera's frames leave behind, and what each event does to it.
 
     - A reset, which is also what deactivating a node does, replaces this whole object.
-    - A jump in time forgets what ties a frame to those before it: the held domain, the filter for
-      specks, the scale and the floors. Adapted weights and corrections stay.
+    - A jump in time forgets what ties a frame to the last: its domain's hold, its filter and its
+      scale. The camera is still the same, so the floor and all that was `Learned` stay.
+    - A frame of no stream is a jump, and forgets the floor too.
     - A change of domain forgets the last frame's scale, and takes up what was `Learned` under the
-      new domain, if that is one of the last few.
+      new domain, if that is one of the last few. Anchors are carried into the new domain's
+      metres, since their floor or their sensor may be out of sight.
     """
 
     def __init__(self) -> None:
         self.hysteresis, self.despeckler = Hysteresis(), Despeckler()
-        self.tracker, self.steadier = ScaleTracker(), Steadier()
+        self.tracker, self.steadier, self.floor = ScaleTracker(), Steadier(), Floor()
         self.learned, self.counts = Learned(), Counter(range_rejections=0)
         self.figures: dict[str, float] = {}
         """What was done to the frame in hand, for `Depth.state`. Nothing reads it back."""
         self.stamp_ns: int | None = None
+        self.weights: Weights | None = None
         self._recent: dict[Weights, Learned] = {}
 
     def advance(self, stamp_ns: int | None) -> None:
-        """Begin a frame. One with no stamp is of no stream, so time jumps to it and from it."""
+        """Begin a frame, which has no stamp if it is of no stream."""
         last_ns, self.stamp_ns, self.figures = self.stamp_ns, stamp_ns, {}
         if stamp_ns is None or last_ns is None or not 0 <= stamp_ns - last_ns <= _LONGEST_GAP_NS:
             self.hysteresis.release()
-            self.despeckler = Despeckler()
-            self.tracker, self.steadier = ScaleTracker(), Steadier()
-            for learned in self._recent.values():
-                learned.floor = Floor()
+            self.despeckler, self.tracker, self.steadier = Despeckler(), ScaleTracker(), Steadier()
+        if stamp_ns is None:
+            self.floor = Floor()
 
-    def enter(self, weights: Weights) -> None:
+    def enter(self, selection: Selection) -> None:
         """Go on under the selected domain."""
-        if self._recent.get(weights) is not self.learned:
-            self.tracker, self.steadier = ScaleTracker(), Steadier()
-            self.learned = self._recent[weights] = self._recent.pop(weights, Learned())
-            if len(self._recent) > _DOMAINS_KEPT:
-                del self._recent[next(iter(self._recent))]
+        if selection.weights is self.weights:
+            return
+        self.weights, before = selection.weights, self.learned
+        self.learned = self._recent[self.weights] = self._recent.pop(self.weights, Learned())
+        if len(self._recent) > _DOMAINS_KEPT:
+            del self._recent[next(iter(self._recent))]
+        self.tracker, self.steadier = ScaleTracker(), Steadier()
+        self.floor.rescale(math.exp(selection.log_ratio))
+        self.learned.correction.inherit(before.correction, selection.log_ratio)
 
 
 class _Anchored(NamedTuple):
@@ -167,23 +173,25 @@ class DepthEstimator:
 
     def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
         """The depth of a recorded or a live frame."""
-        extras: dict[str, Any] = {"range_m": frame.range_m, "hidden": frame.hidden, "floor": floor}
-        return self(frame.image, frame.camera, stream=stream, stamp_ns=frame.stamp_ns, **extras)
+        run = partial(self, frame.image, frame.camera, range_m=frame.range_m, hidden=frame.hidden)
+        return run(stream=stream, stamp_ns=frame.stamp_ns, floor=floor)
 
     def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:
         """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""
         network, selector = self.network, self.selector
         if selector and "despeckle" in self._terms:
-            frame = state.despeckler(frame, lambda f: selector(network, f, Hysteresis())[0].novelty)
+            frame = state.despeckler(
+                frame, lambda one: selector(network, one, Hysteresis(), state.weights)[0].novelty
+            )
             state.figures["filter"] = state.despeckler.chosen
         if selector:
-            selection, prediction = selector(network, frame, state.hysteresis)
+            selection, prediction = selector(network, frame, state.hysteresis, state.weights)
         else:
             selection = NO_DOMAIN
             prediction = network(
                 frame.image, frame.camera, selection.weights, self.settings.quality
             )
-        state.enter(selection.weights)
+        state.enter(selection)
         return frame, selection, prediction
 
     def _adapt(
@@ -207,7 +215,7 @@ class DepthEstimator:
     ) -> _Anchored:
         """Step 3: metres at the frame's size. Points outrank the floor and the frames before."""
         correction, places = self._correct(frame, prediction, log_depth, state)
-        scale = 1.0 if correction is None else math.exp(correction.mean())
+        scale = math.exp(state.learned.correction.log_scale or 0)
         log_depth = log_depth if correction is None else log_depth + correction
         steadies = state.stamp_ns is not None and places is None
         if steadies and "temporal" in self._terms and not (self._offline or self.frozen):
@@ -218,7 +226,7 @@ class DepthEstimator:
             state.tracker = ScaleTracker()
         depth_m = hide(_in_metres(prediction, log_depth), frame.hidden)
 
-        floor, height_m, factor = state.learned.floor, self.settings.camera_height, 1.0
+        floor, height_m, factor = state.floor, self.settings.camera_height, 1.0
         if height_m:
             state.figures["ground"] = int(floor.observe(depth_m, frame.camera, scale, height_m))
         if height_m and places is None:
@@ -248,8 +256,8 @@ class DepthEstimator:
     def _floor(self, frame: Frame, anchored: _Anchored, state: StreamState) -> Ground | None:
         """The floor in the anchored depth. Under `camera_height` it has been fitted already."""
         if not self.settings.camera_height:
-            state.learned.floor.observe(anchored.depth_m, frame.camera, anchored.scale)
-        return state.learned.floor.plane(anchored.scale)
+            state.floor.observe(anchored.depth_m, frame.camera, anchored.scale)
+        return state.floor.plane(anchored.scale)
 
     def reset(self) -> None:
         """Forget the stream so far. This and all below are safe while another thread estimates."""

@@ -60,9 +60,10 @@ def range_points(streams: Streams, sets: dict[str, MeasuringSet]) -> None:
         streams.abs_rel(ranged[:half], range_points=POINTS)
         stopped = float(np.nanmean(list(streams.errors(frames[half:]))))
         scans = [_scanned(frame) for frame in frames if frame.has_truth]
+        unaided = [replace(frame, range_m=None) for frame in scans]
         pairs = (
             (streams.abs_rel(frames[half:], adapt="off"), stopped),
-            (streams.abs_rel(scans, adapt="off"), streams.abs_rel(scans, range_points=POINTS)),
+            (streams.abs_rel(unaided, adapt="off"), streams.abs_rel(scans, range_points=POINTS)),
         )
         later = (f"{before:.3f} to {after:.3f}" for before, after in pairs)
         rows.append((name, off, _rescaled(streams, frames), on, f"{gains[-1]:.1%}", *later))

@@ -24,7 +24,8 @@ class _Remembering(Network):
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         if (key := (zlib.crc32(np.ascontiguousarray(image).data), weights)) not in self._seen:
             self._seen[key] = self._network(image, camera, weights, quality)
-        return self._seen[key]._replace(depth_m=self._seen[key].depth_m * np.float32(self.scale))
+        seen = self._seen[key]
+        return seen._replace(depth_m=seen.depth_m * np.float32(self.scale))
 
     def last_layers(self, weights: Weights) -> LastLayers | None:
         return self._network.last_layers(weights)

@@ -8,62 +8,68 @@ from builders import SECOND, apart, streamed
 
 from adaptive_depth_ros.estimator import DepthEstimator
 
-
-def test_camera_height_is_right_from_the_first_frame_under_another_domain(two_places):
-    estimator, street, _ = two_places
-    mine = DepthEstimator(sharing=estimator, domain="garage", camera_height=1.2)
-    before = streamed(mine, [street] * 10)[-1]
-    mine.change(domain="street")
-    after = streamed(mine, [street])[0]
-    assert after.state["height_factor"] == pytest.approx(1.4 * before.state["height_factor"], 0.01)
-    assert apart(after, before) < 0.01
+NO_FLOOR = np.array([[False], [True], [True]])
 
 
+@pytest.mark.parametrize("hidden", [None, NO_FLOOR])
 @pytest.mark.parametrize("domains", [("street", "garage"), ("garage", "street")])
-def test_the_scans_floor_follows_a_change_of_domain(two_places, domains):
+def test_camera_height_holds_through_a_change_of_domain(two_places, domains, hidden):
     estimator, street, _ = two_places
-    mine, heights_m = DepthEstimator(sharing=estimator), {}
-    for name in domains:
-        mine.change(domain=name)
-        heights_m[name] = streamed(mine, [street] * 6, floor=True)[0].floor.height_m
-    assert heights_m["garage"] == pytest.approx(1.4 * heights_m["street"], rel=0.01)
+    mine = DepthEstimator(sharing=estimator, domain=domains[0], camera_height=0.8)
+    before = streamed(mine, [street] * 10)[-1]
+    mine.change(domain=domains[1])
+    after = streamed(mine, [street], hidden=hidden)[0]
+    assert (after.domain, after.state["ground"]) == (domains[1], hidden is None)
+    assert np.nanmedian(before.metres.clip(max=80) / after.metres) == pytest.approx(1, abs=0.005)
 
 
-def test_range_points_teach_only_the_domain_that_they_saw(two_places):
+@pytest.mark.parametrize("hidden", [None, NO_FLOOR])
+@pytest.mark.parametrize("domains", [("street", "garage"), ("garage", "street")])
+def test_the_scans_floor_follows_a_change_of_domain(two_places, domains, hidden):
+    estimator, street, _ = two_places
+    mine = DepthEstimator(sharing=estimator, domain=domains[0])
+    floors = {domains[0]: streamed(mine, [street] * 6, floor=True)[-1].floor}
+    mine.change(domain=domains[1])
+    floors[domains[1]] = streamed(mine, [street], floor=True, hidden=hidden)[0].floor
+    assert floors["garage"].height_m == pytest.approx(1.4 * floors["street"].height_m, rel=0.01)
+
+
+def test_a_new_domain_keeps_the_scale_of_a_stopped_sensor_and_the_old_one_everything(two_places):
     estimator, street, _ = two_places
     mine = DepthEstimator(sharing=estimator, domain="garage")
-    streamed(mine, [replace(street, range_m=street.truth_m)] * 3)
+    streamed(mine, [replace(street, range_m=street.truth_m * 0.7)] * 3)
     taught = streamed(mine, [street])[0]
     mine.change(domain="street")
-    assert apart(streamed(mine, [street])[0], estimator(street.image, street.camera)) == 0
+    carried = streamed(mine, [street])[0]
+    assert 0 < apart(carried, taught) < 0.25 * apart(estimator(street.image, street.camera), taught)
     mine.change(domain="garage")
     assert apart(streamed(mine, [street])[0], taught) == 0
 
 
+@pytest.mark.parametrize(("second", "is_held"), [(11, True), (9, False), (70, False)])
+def test_a_jump_in_time_lets_go_of_the_last_frames_scale(estimator, photo, second, is_held):
+    mine = DepthEstimator(sharing=estimator)
+    streamed(mine, [photo], stamp_ns=10 * SECOND)
+    brighter = replace(photo, image=photo.image.clip(max=253) + 2)
+    (depth,) = streamed(mine, [brighter], stamp_ns=second * SECOND)
+    assert (apart(depth, estimator(brighter.image, photo.camera)) > 0) == is_held
+
+
 @pytest.mark.parametrize(
     ("event", "keeps_floor", "keeps_correction"),
-    [
-        ({"stamp_ns": 11 * SECOND}, True, True),
-        ({"stamp_ns": 9 * SECOND}, False, True),
-        ({"stamp_ns": 70 * SECOND}, False, True),
-        ({"stream": False}, False, True),
-        (None, False, False),
-    ],
+    [("jump", True, True), ("photo", False, True), ("reset", False, False)],
 )
-def test_a_jump_forgets_the_floor_and_a_reset_everything(
-    two_places, event, keeps_floor, keeps_correction
-):
+def test_what_outlives_each_event(two_places, event, keeps_floor, keeps_correction):
     estimator, street, _ = two_places
-    mine = DepthEstimator(sharing=estimator, domain="garage")
-    seen = streamed(
-        mine, [replace(street, range_m=street.truth_m)], stamp_ns=10 * SECOND, floor=True
+    mine, ranged = (
+        DepthEstimator(sharing=estimator, domain="garage"),
+        replace(street, range_m=street.truth_m),
     )
-    assert seen[0].floor.height_m == pytest.approx(1.2, rel=0.15)
-    if event is None:
+    (seen,) = streamed(mine, [ranged], stamp_ns=10 * SECOND, floor=True)
+    assert seen.floor.height_m == pytest.approx(1.2, rel=0.15)
+    if event == "reset":
         mine.reset()
-    no_floor = np.array([[False], [True], [True]])
-    options = {"stream": True, "stamp_ns": 10 * SECOND} | (event or {})
-    depth = mine(street.image, street.camera, hidden=no_floor, floor=True, **options)
+    depth = mine(street.image, street.camera, stream=event != "photo", hidden=NO_FLOOR, floor=True)
     assert (depth.floor is not None) == keeps_floor
     unaided = DepthEstimator(sharing=mine)(street.image, street.camera)
     assert (apart(depth, unaided) > 0.05) == keeps_correction

@@ -92,12 +92,23 @@ class Correction:
     def __init__(self) -> None:
         self._state: tuple[Tensor, Tensor] | None = None
         """m (D,) and P (D, D), once there have been points."""
+        self.log_scale: float | None = None
+        """The mean of the last correction."""
+
+    def inherit(self, other: "Correction", log_ratio: float) -> None:
+        """Until it has points of its own, keep the scale of a network `log_ratio` nearer."""
+        if self._state is None and other.log_scale is not None:
+            self.log_scale = other.log_scale - log_ratio
 
     def lasting(self, features: Sequence[Tensor], log_depth: Tensor) -> Tensor | None:
         """The correction of each cell, h . m, for a frame without points."""
         if self._state is None:
-            return None
-        return _linear(_unit_length(features), self._state[0], log_depth.shape)
+            return None if self.log_scale is None else torch.full_like(log_depth, self.log_scale)
+        return self._given(_linear(_unit_length(features), self._state[0], log_depth.shape))
+
+    def _given(self, correction: Tensor) -> Tensor:
+        self.log_scale = float(correction.mean())
+        return correction
 
     def update(
         self, features: Sequence[Tensor], log_depth: Tensor, points: Points
@@ -126,7 +137,8 @@ class Correction:
         self._state = (mean, covariance - cross @ precision @ cross.T)
 
         linear = _linear(maps, mean + transient * (design.T @ weighted), log_depth.shape)
-        return linear + _local(log_depth, inputs, weighted), float(innovation.abs().mean())
+        correction = self._given(linear + _local(log_depth, inputs, weighted))
+        return correction, float(innovation.abs().mean())
 
 
 def _unit_length(features: Sequence[Tensor]) -> list[Tensor]:

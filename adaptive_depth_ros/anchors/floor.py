@@ -96,6 +96,11 @@ class Floor:
             self._last = ground._replace(height_m=height_m)
         return True
 
+    def rescale(self, ratio: float) -> None:
+        """Follow a network that now puts everything `ratio` times as far."""
+        self._heights_m = deque((ratio * one for one in self._heights_m), _FRAMES_KEPT)
+        self._last = self.plane(ratio)
+
     def factor(self, known_m: float, scale: float) -> float:
         """What puts the floor `known_m` under the camera; 1 until a floor has been seen."""
         recent_m = list(self._heights_m)[-_FRAMES_AVERAGED:]

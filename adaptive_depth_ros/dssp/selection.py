@@ -134,7 +134,7 @@ class Hysteresis:
     """Holds a stream's domain through close calls, so that scale does not flicker."""
 
     def __init__(self) -> None:
-        self.current: str | None = None
+        self._current: str | None = None
         self._frames_outvoted = 0
 
     def release(self) -> None:
@@ -143,19 +143,19 @@ class Hysteresis:
 
     def update(self, match: Match) -> str:
         """The domain to use for the newest frame."""
-        self._frames_outvoted = 0 if match.name == self.current else self._frames_outvoted + 1
+        self._frames_outvoted = 0 if match.name == self._current else self._frames_outvoted + 1
         if (
-            self.current is None
+            self._current is None
             or self._frames_outvoted >= _FRAMES_TO_SWITCH
             or self._is_clear(match)
         ):
-            self.current, self._frames_outvoted = match.name, 0
-        return self.current
+            self._current, self._frames_outvoted = match.name, 0
+        return self._current
 
     def _is_clear(self, match: Match) -> bool:
-        if self.current == BASE:
+        if self._current == BASE:
             return False
-        held = match.distances.get(self.current or "")
+        held = match.distances.get(self._current or "")
         if held is None or match.novelty > NOVEL_BEYOND * _SURELY_BETTER:
             return True
         return held > _SURELY_BETTER * min(match.distances.values())
@@ -168,6 +168,8 @@ class Selection(NamedTuple):
     name: str
     novel: bool
     novelty: float
+    log_ratio: float = 0.0
+    """How much farther this frame is under them than under the last frame's weights."""
 
 
 NO_DOMAIN = Selection(Weights(), BASE, novel=False, novelty=math.nan)
@@ -209,25 +211,27 @@ class Selector:
         ]
 
     def __call__(
-        self, network: Network, frame: Frame, hysteresis: Hysteresis
+        self, network: Network, frame: Frame, hysteresis: Hysteresis, last: Weights | None
     ) -> tuple[Selection, Prediction]:
         """One pass under the last frame's domain, and a second only if another is selected."""
-        expected, quality = self._domain(hysteresis.current or BASE), self.settings.quality
+        expected, quality = last or self._domain(BASE), self.settings.quality
         prediction = network(frame.image, frame.camera, expected, quality)
         if self.settings.selection == "prompts" and (domains := list(self._candidates.values())):
             match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
         else:
             match = self._router.match(np.asarray(prediction.descriptor))
-        domain = self._domain(chosen := hysteresis.update(match))
+        domain, log_ratio = self._domain(chosen := hysteresis.update(match)), 0.0
         if domain is not expected:
+            before = prediction.log_depth.clone()
             prediction = network(frame.image, frame.camera, domain, quality)
+            log_ratio = float((prediction.log_depth - before).median().nan_to_num())
         checkpoint = self.catalogue.checkpoint
         if checkpoint and not checkpoint.is_metric and domain.name == BASE:
             raise FrameError(
                 f"{self.settings.model} gives relative depth, without metres, and no learned "
                 "domain fits the frame; learn this place with the same model first"
             )
-        return Selection(domain, domain.name, chosen == BASE, match.novelty), prediction
+        return Selection(domain, domain.name, chosen == BASE, match.novelty, log_ratio), prediction
 
     def _domain(self, name: str) -> Domain:
         return self.pinned or self._candidates.get(name, self.catalogue.base)
