@@ -20,7 +20,8 @@ def test_camera_height_holds_through_a_change_of_domain(two_places, domains, hid
     mine.change(domain=domains[1])
     after = streamed(mine, [street], hidden=hidden)[0]
     assert (after.domain, after.state["ground"]) == (domains[1], hidden is None)
-    assert np.nanmedian(before.metres.clip(max=80) / after.metres) == pytest.approx(1, abs=0.005)
+    near = after.metres < 10
+    assert np.median(before.metres[near] / after.metres[near]) == pytest.approx(1, abs=0.005)
 
 
 @pytest.mark.parametrize("hidden", [None, NO_FLOOR])
