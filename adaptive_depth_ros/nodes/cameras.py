@@ -7,7 +7,7 @@ from typing import Any
 from adaptive_depth_ros.errors import SettingsError
 from adaptive_depth_ros.settings import SHARED_SETTINGS
 
-NODE_WIDE = (*SHARED_SETTINGS, "autostart", "bag", "cameras", "watch_bank")
+_NODE_WIDE = (*SHARED_SETTINGS, "autostart", "bag", "cameras", "watch_bank")
 _MOST_CAMERAS = 16
 
 
@@ -23,7 +23,7 @@ def camera_values(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     for name, _, key in (key.partition(".") for key in values if "." in key):
         if name not in names:
             raise SettingsError(f"{name}.{key} is set, but cameras does not list {name!r}")
-        if key in NODE_WIDE:
+        if key in _NODE_WIDE:
             raise SettingsError(f"{name}.{key} is set, but all cameras share one {key}")
     return {
         name: {k: values.get(f"{name}.{k}", value) for k, value in values.items() if "." not in k}

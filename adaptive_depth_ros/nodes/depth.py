@@ -1,7 +1,6 @@
 """The depth node."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -14,10 +13,10 @@ from adaptive_depth_ros.declarations import pick, specs
 from adaptive_depth_ros.errors import DepthError, SettingsError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.nodes.bank_watcher import BankWatcher
-from adaptive_depth_ros.nodes.cameras import NODE_WIDE, camera_values
+from adaptive_depth_ros.nodes.cameras import camera_values
 from adaptive_depth_ros.nodes.health import Verdict
 from adaptive_depth_ros.nodes.outputs import Outputs, diagnostic
-from adaptive_depth_ros.nodes.parameters import Parameters
+from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.nodes.stream import Stream
 from adaptive_depth_ros.settings import NODE_SETTINGS, Settings
@@ -36,16 +35,14 @@ class DepthNode(LifecycleNode):
     """Configuring loads the model; activating subscribes to the cameras."""
 
     def __init__(self) -> None:
-        super().__init__("depth")
+        # A camera's own setting has no value until it is set, and so cannot be declared.
+        super().__init__("depth", allow_undeclared_parameters=True)
         self._loaded: list[_Loaded] = []
         self._turns = ThreadPoolExecutor(1)
         self._watcher: BankWatcher | None = None
         self._streams: list[Stream] = []
         self._failure, self._logged = "", dict[str, str]()
-        self._settings = Parameters(self, NODE_SETTINGS["depth"], self._on_change)
-        self.values = self._settings.values
-        with suppress(SettingsError):  # Configuring reports it.
-            self._cameras()
+        self.values = declare_settings(self, NODE_SETTINGS["depth"], self._on_change)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 20)
         # A steady clock keeps diagnostics going while simulated time stands still.
         self.create_timer(1.0, self._diagnose, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -57,12 +54,6 @@ class DepthNode(LifecycleNode):
                 if transition() != TransitionCallbackReturn.SUCCESS:
                     raise DepthError(self._failure)
 
-    def _cameras(self) -> dict[str, dict[str, Any]]:
-        cameras = camera_values(self.values)
-        for name in filter(None, cameras):
-            self._settings.offer(name, (s for s in _LIVE if s not in NODE_WIDE))
-        return cameras
-
     def _fail(self, error: Exception) -> TransitionCallbackReturn:
         # rclpy would swallow the exception without a word.
         self._failure = str(error) if isinstance(error, DepthError) else f"unexpected {error!r}"
@@ -71,7 +62,7 @@ class DepthNode(LifecycleNode):
     def on_configure(self, _state: LifecycleState) -> TransitionCallbackReturn:
         """Load the model."""
         try:
-            for name, values in self._cameras().items():
+            for name, values in camera_values(self.values).items():
                 first = self._loaded[0].estimator if self._loaded else None
                 estimator = DepthEstimator(pick(Settings, values), sharing=first)
                 self._loaded.append(_Loaded(name, values, estimator, Outputs(self, name, values)))
@@ -122,6 +113,8 @@ class DepthNode(LifecycleNode):
 
     def _on_change(self, changes: dict[str, Any]) -> None:
         if not self._loaded:
+            if any("." in name for name in changes):
+                camera_values(self.values | changes)
             return
         for name in changes:
             if name.rpartition(".")[2] not in _LIVE:

@@ -1,6 +1,6 @@
 """Settings as ROS parameters."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -35,42 +35,38 @@ def _descriptor(spec: Spec) -> ParameterDescriptor:
     return descriptor
 
 
-class Parameters:
-    """Declares `groups`, and any PREFIX.SETTING that is given at the start. `values` stays current.
+def declare_settings(
+    node: Node,
+    groups: tuple[type[Checked], ...],
+    on_change: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Declare `groups`, and return their values in a dict that stays current.
 
-    `on_change` sees each checked change first, and refuses it by raising a `DepthError`.
+    A PREFIX.SETTING joins it when it is given: at the start, or later if the node allows undeclared
+    parameters. `on_change` sees each checked change first, and may refuse it by a `DepthError`.
     """
+    declared = {spec.name: spec for spec in specs(*groups)}
 
-    def __init__(
-        self,
-        node: Node,
-        groups: tuple[type[Checked], ...],
-        on_change: Callable[[dict[str, Any]], None] = lambda _: None,
-    ) -> None:
-        self._node, self._on_change, self.values = node, on_change, dict[str, Any]()
-        given = node._parameter_overrides  # noqa: SLF001 - rclpy has no public list of them
-        own = {name: name.rpartition(".")[2] for name in given if not name.startswith(_ROS_OWN)}
-        check_names(own.values(), *groups)
-        self._specs = {spec.name: spec for spec in specs(*groups)}
-        self._specs |= {name: replace(self._specs[key], name=name) for name, key in own.items()}
-        for name, spec in self._specs.items():
-            self.values[name] = spec.check(given[name].value) if name in given else spec.default
-            node.declare_parameter(name, self.values[name], _descriptor(spec), ignore_override=True)
-        node.add_on_set_parameters_callback(self._on_set)
+    def spec_of(name: str) -> Spec:
+        check_names([setting := name.rpartition(".")[2]], *groups)
+        return replace(declared[setting], name=name)
 
-    def offer(self, prefix: str, settings: Iterable[str]) -> None:
-        """Declare each PREFIX.SETTING without a value. It joins `values` once it is set."""
-        for setting in settings:
-            if (name := f"{prefix}.{setting}") not in self._specs:
-                self._node.declare_parameter(name, None, _descriptor(self._specs[setting]))
-                self._specs[name] = replace(self._specs[setting], name=name)
+    given = node._parameter_overrides  # noqa: SLF001 - rclpy has no public list of them
+    own = {name: spec_of(name) for name in given if not name.startswith(_ROS_OWN)}
+    values = {}
+    for name, spec in (declared | own).items():
+        values[name] = spec.check(given[name].value) if name in given else spec.default
+        node.declare_parameter(name, values[name], _descriptor(spec), ignore_override=True)
 
-    def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
+    def on_set(parameters: list[Parameter]) -> SetParametersResult:
         try:
-            own = (p for p in parameters if p.name in self._specs)
-            changes = {p.name: self._specs[p.name].check(p.value) for p in own}
-            self._on_change({k: v for k, v in changes.items() if v != self.values.get(k)})
+            ours = (p for p in parameters if not p.name.startswith(_ROS_OWN))
+            changes = {p.name: spec_of(p.name).check(p.value) for p in ours}
+            on_change({name: value for name, value in changes.items() if value != values.get(name)})
         except DepthError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self.values.update(changes)
+        values.update(changes)
         return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(on_set)
+    return values

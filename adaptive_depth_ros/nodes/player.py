@@ -10,7 +10,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import SettingsError
-from adaptive_depth_ros.nodes.parameters import Parameters
+from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.recordings import bag as bags
 from adaptive_depth_ros.recordings.topics import camera_topics, choose_camera
@@ -35,7 +35,7 @@ class PlayerNode(Node):
     def __init__(self) -> None:
         super().__init__("player")
         self._settings = pick(
-            PlayerSettings, Parameters(self, NODE_SETTINGS["player"], self._on_change).values
+            PlayerSettings, declare_settings(self, NODE_SETTINGS["player"], self._on_change)
         )
 
     @staticmethod

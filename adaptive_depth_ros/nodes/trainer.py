@@ -17,7 +17,7 @@ from std_srvs.srv import Trigger
 from adaptive_depth_ros.bank.names import check_name
 from adaptive_depth_ros.errors import DepthError, SettingsError
 from adaptive_depth_ros.nodes.outputs import diagnostic
-from adaptive_depth_ros.nodes.parameters import Parameters
+from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.settings import NODE_SETTINGS
 
@@ -29,7 +29,7 @@ class TrainerNode(Node):
 
     def __init__(self) -> None:
         super().__init__("trainer")
-        self._values = Parameters(self, NODE_SETTINGS["trainer"]).values
+        self._values = declare_settings(self, NODE_SETTINGS["trainer"])
         self._job: tuple[subprocess.Popen[str], threading.Thread] | None = None
         self._cancelled = False
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -50,9 +50,16 @@ def test_cameras_take_turns_each_under_its_own_settings(robot, photo, estimator)
     for changes, name in (
         ({"domain": "base"}, "base"),
         ({"rear.domain": "driving", "rear.scan_range": 9}, "driving"),
+        ({"rear.domain": "indoor", "rear.scan_range": 9.5}, "indoor"),
     ):
         assert robot.set("depth", **changes).successful
         robot.until(lambda n=name: values_of(robot.next("rear/depth/state"))["domain"] == n)
+    for name, reason in (
+        ("side.quality", "does not list 'side'"),
+        ("rear.qualty", "did you mean 'quality'"),
+        ("rear.info_topic", "unconfigured"),
+    ):
+        assert reason in robot.set("depth", **{name: "fast"}).reason
     del robot.showing["rear/image"]
     robot.until(
         lambda: (
