@@ -54,9 +54,9 @@ class StreamState:
     - A jump in time forgets what ties a frame to the last: its domain's hold, its filter and its
       scale. The camera is still the same, so the floor and all that was `Learned` stay.
     - A frame of no stream is a jump, and forgets the floor too.
-    - A change of domain forgets the last frame's scale, and takes up what was `Learned` under the
-      new domain, if that is one of the last few. Anchors are carried into the new domain's
-      metres, since their floor or their sensor may be out of sight.
+    - A change of domain forgets the tracked corners, and takes up what was `Learned` under the new
+      domain, if that is one of the last few. Anchors are carried into the new domain's metres,
+      since their floor or their sensor may be out of sight. A still picture keeps its scale.
     """
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ class StreamState:
         self.learned = self._recent[self.weights] = self._recent.pop(self.weights, Learned())
         if len(self._recent) > _DOMAINS_KEPT:
             del self._recent[next(iter(self._recent))]
-        self.tracker, self.steadier = ScaleTracker(), Steadier()
+        self.tracker = ScaleTracker()
         self.floor.rescale(math.exp(selection.log_ratio))
         self.learned.correction.inherit(before.correction, selection.log_ratio)
 

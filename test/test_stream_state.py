@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders import SECOND, apart, streamed
+from builders import SECOND, apart, scaled_domain, streamed
 
+from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.estimator import DepthEstimator
 
 NO_FLOOR = np.array([[False], [True], [True]])
@@ -74,3 +75,11 @@ def test_what_outlives_each_event(two_places, event, keeps_floor, keeps_correcti
     assert (depth.floor is not None) == keeps_floor
     unaided = DepthEstimator(sharing=mine)(street.image, street.camera)
     assert (apart(depth, unaided) > 0.05) == keeps_correction
+
+
+def test_a_still_picture_keeps_its_scale_under_a_similar_domain(estimator, photo, tmp_path):
+    Bank(tmp_path).add(scaled_domain(estimator, "garage", 1.03, photo))
+    mine = DepthEstimator(bank=tmp_path, device="cpu", domain="base")
+    (before,) = streamed(mine, [photo])
+    mine.change(domain="garage")
+    assert apart(streamed(mine, [photo])[0], before) < 0.003
