@@ -1,18 +1,21 @@
 """Descend the paper's losses on a copy of the last layers, under a guard.
 
 The guard keeps adaptation without labels near the frozen network. It decides by arithmetic and not
-by branches, so that a GPU is waited for once a frame.
+by branches, so that a GPU runs a whole update as one graph.
 """
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor, nn
 
 from adaptive_depth_ros.dorn.losses import PAPER_TERMS, final_loss
 from adaptive_depth_ros.geometry.camera import Floats, Pixels
-from adaptive_depth_ros.geometry.pictures import is_unchanged, planes, thumbnail
+from adaptive_depth_ros.geometry.pictures import is_unchanged, shrink, thumbnail
+from adaptive_depth_ros.networks.devices import replayed
 from adaptive_depth_ros.networks.heads import LastLayers
 from adaptive_depth_ros.networks.protocol import Prediction
 from adaptive_depth_ros.settings import Settings
@@ -43,7 +46,12 @@ class Adaptation:
         self._weights = [weight for weight in layers.parameters() if weight.requires_grad]
         self._sources = [weight.detach().clone() for weight in self._weights]
         self._norm = nn.utils.get_total_norm(self._sources)
-        self._optimiser = torch.optim.Adam(self._weights, settings.adapt_rate, fused=True)
+        self._optimiser = torch.optim.Adam(
+            self._weights, settings.adapt_rate, fused=True, capturable=self._norm.is_cuda
+        )
+        self._replayed = lru_cache(4)(
+            lambda _size, *rules: replayed(partial(self._update, *rules), self._norm.device)
+        )
         self._updated_on: Floats | None = None
 
     @torch.no_grad()
@@ -51,26 +59,52 @@ class Adaptation:
         self, prediction: Prediction, image: Pixels, *, frozen: bool
     ) -> tuple[Tensor, dict[str, float]]:
         """Each cell's log depth after the update, with the losses and the drift."""
-        steps = 0 if frozen else self._steps_on(image)
-        updates, losses = self._norm.new_zeros(()), self._norm.new_zeros(0)
+        steps, size = 0 if frozen else self._steps_on(image), prediction.log_depth.shape
+        update = self._replayed(size, steps, frozen, prediction.log_unit)
+        small = torch.from_numpy(shrink(image, size[1], size[0]))
+        log_depth, figures = update(small, prediction.log_depth, *prediction.features)
+        updates, kept, drift, *losses = figures.tolist()
+        rolled_back = kept < 1 and not frozen
+        self._counts.update(
+            updates=int(updates), skips=steps - int(updates), rollbacks=int(rolled_back)
+        )
+        return log_depth, dict(zip(self._terms, losses, strict=False), drift=drift)
+
+    def _update(
+        self,
+        steps: int,
+        frozen: bool,
+        log_unit: float,
+        pixels: Tensor,
+        source: Tensor,
+        *features: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """Log depth; and the updates made, the share kept, the drift and the losses."""
+        updates, losses, kept = (
+            self._norm.new_zeros(()),
+            self._norm.new_zeros(0),
+            self._norm.new_ones(()),
+        )
         for _ in range(steps):
-            losses, is_finite = self._descend(prediction, image)
+            losses, is_finite = self._descend(features, pixels, log_unit)
             updates += is_finite
         if self._guarded and steps:
             self._retreat(MOST_DRIFT / self._drift())
-        log_depth, kept = self._guarded_depth(prediction)
+        log_depth = self.layers.log_depth(features) + log_unit
+        if self._guarded:
+            excess = divergence(log_depth, source) / MOST_DIVERGENCE
+            kept = torch.where(excess <= 1, kept, (_ROLLED_BACK_TO / excess).nan_to_num())
+            log_depth = source + kept * (log_depth - source).nan_to_num(0, 0, 0)
         if self._guarded and not frozen:
             self._retreat(kept)
-        done, share, drift, *terms = torch.hstack([updates, kept, self._drift(), losses]).tolist()
-        rolled_back = share < 1 and not frozen
-        self._counts.update(updates=int(done), skips=steps - int(done), rollbacks=int(rolled_back))
-        return log_depth, dict(zip(self._terms, terms, strict=False), drift=drift)
+        return log_depth, torch.cat([torch.stack([updates, kept, self._drift()]), losses])
 
     def _steps_on(self, image: Pixels) -> int:
         small, offline = thumbnail(image), self._settings.adapt == "offline"
         if offline:
             self._retreat(self._norm.new_zeros(()))
-            self._optimiser.state.clear()
+            for moment in (t for state in self._optimiser.state.values() for t in state.values()):
+                moment.zero_()
         repeated = not offline and is_unchanged(small, self._updated_on)
         if self._guarded and (repeated or small.mean() < _DARK_BELOW):
             self._counts["skips"] += 1
@@ -79,16 +113,15 @@ class Adaptation:
         return self._settings.adapt_steps if offline else 1
 
     @torch.enable_grad()
-    def _descend(self, prediction: Prediction, pixels: Pixels) -> tuple[Tensor, Tensor]:
+    def _descend(
+        self, features: Sequence[Tensor], pixels: Tensor, log_unit: float
+    ) -> tuple[Tensor, Tensor]:
         """One step on Eq. 8: its terms, and whether they and the gradient were finite."""
-        height, width = prediction.log_depth.shape
         # An odd stride meets every column, and every phase of the upsampling.
-        cells = slice(None, None, max(height * width // _CELLS_SAMPLED, 1) | 1)
-        depth, logits = self.layers(prediction.features, cells)
-        depth_m = depth * math.exp(prediction.log_unit)
-        image = torch.from_numpy(planes(pixels, width, height)).to(depth.device)
-        literal = self._settings.adapt_preset == "paper"
-        terms = final_loss(depth_m, logits, image, self._terms, literal=literal)
+        cells = slice(None, None, max(pixels[..., 0].numel() // _CELLS_SAMPLED, 1) | 1)
+        depth, logits = self.layers(features, cells)
+        image, literal = pixels.permute(2, 0, 1)[None] / 255, self._settings.adapt_preset == "paper"
+        terms = final_loss(depth * math.exp(log_unit), logits, image, self._terms, literal=literal)
         losses = torch.stack(list(terms.values()))
         self._optimiser.zero_grad()
         losses.sum().backward()
@@ -98,16 +131,6 @@ class Adaptation:
         self._optimiser.found_inf = 1 - is_finite.float()  # type: ignore[attr-defined]
         self._optimiser.step()
         return losses.detach(), is_finite
-
-    def _guarded_depth(self, prediction: Prediction) -> tuple[Tensor, Tensor]:
-        """Log depth, and the share of the way from the frozen layers' that it keeps."""
-        log_depth = self.layers.log_depth(prediction.features) + prediction.log_unit
-        if not self._guarded:
-            return log_depth, self._norm.new_ones(())
-        excess = divergence(log_depth, prediction.log_depth) / MOST_DIVERGENCE
-        kept = torch.where(excess <= 1, 1, (_ROLLED_BACK_TO / excess).nan_to_num())
-        change = (log_depth - prediction.log_depth).nan_to_num(0, 0, 0)
-        return prediction.log_depth + kept * change, kept
 
     def _drift(self) -> Tensor:
         moves = [w - source for w, source in zip(self._weights, self._sources, strict=True)]

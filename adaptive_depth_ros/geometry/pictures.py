@@ -82,11 +82,6 @@ def shrink(image: NDArray, width: int, height: int) -> NDArray:
     return cv2.resize(image, (width, height), interpolation=method)
 
 
-def planes(image: Pixels, width: int, height: int) -> Floats:
-    """An RGB image as a batch of one at this size: (1, 3, height, width) in 0..1."""
-    return shrink(image, width, height).transpose(2, 0, 1)[None] / np.float32(255)
-
-
 def resize_nearest(values: NDArray, width: int, height: int) -> NDArray:
     """The nearest value for each pixel of another size. Nothing is interpolated."""
     if values.shape[:2] == (height, width):

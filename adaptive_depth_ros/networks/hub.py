@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
-from adaptive_depth_ros.geometry.pictures import planes
+from adaptive_depth_ros.networks.devices import image_tensor
 from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
 from adaptive_depth_ros.networks.dinov2.inputs import input_image
 from adaptive_depth_ros.networks.dinov2.model import describe
@@ -127,9 +127,7 @@ class HubNetwork(Network):
         """With no domain, a metric model runs as published, and a relative one knows no metres."""
         backbone, small = self.backbone, input_image(image, camera, quality, self.backbone.device)
         descriptor = describe(self._encoder.first_tap(small))[0].cpu().numpy()
-        seen = torch.from_numpy(planes(image, *backbone.input_size(camera.aspect)[::-1])).to(
-            backbone.device
-        )
+        seen = image_tensor(image, *backbone.input_size(camera.aspect)[::-1], backbone.device)
         if weights.tensors:
             own = self._weights(weights)
             relative = backbone.log_depth(seen, own.prompts.complementary())

@@ -16,8 +16,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
-from adaptive_depth_ros.geometry.pictures import planes
-from adaptive_depth_ros.networks.devices import claim_device
+from adaptive_depth_ros.networks.devices import claim_device, image_tensor
 from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD
 from adaptive_depth_ros.networks.heads import LastLayers, count_votes
 from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
@@ -176,9 +175,7 @@ class ResnetNetwork(Network):
         height = math.sqrt(tail.scenario.height * tail.scenario.width / camera.aspect) / STRIDE
         rows, columns = (max(round(side), 2) for side in (height, height * camera.aspect))
         view = camera.resized(columns * STRIDE, rows * STRIDE)
-        features = self._network.trunk(
-            torch.from_numpy(planes(image, view.width, view.height)).to(self._device)
-        )
+        features = self._network.trunk(image_tensor(image, view.width, view.height, self._device))
         log_unit = math.log(view.focal / REFERENCE_FOCAL_PX)
         log_depth = tail.log_depth(features) + log_unit
         depth_m = cv2.resize(log_depth.exp().cpu().numpy(), (camera.width, camera.height))

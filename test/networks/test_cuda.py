@@ -73,7 +73,7 @@ def test_adaptation_and_anchors_equal_the_cpus(pair):
         {"adapt": "offline", "adapt_steps": 3, "adapt_rate": 1e-4},
     ],
 )
-def test_each_kind_of_update_equals_the_cpus(pair, changes):
+def test_a_replayed_update_equals_the_cpus(pair, changes):
     adapting = [
         DepthEstimator(sharing=one, method="dorn", domain="base", **changes) for one in pair
     ]

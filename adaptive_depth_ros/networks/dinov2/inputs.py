@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
-from adaptive_depth_ros.geometry.pictures import planes
+from adaptive_depth_ros.networks.devices import image_tensor
 from adaptive_depth_ros.networks.dinov2.encoder import PATCH
 from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX
 
@@ -48,4 +48,4 @@ def patch_rays(camera: Camera) -> Floats:
 def input_image(image: Pixels, camera: Camera, quality: str, device: torch.device) -> Tensor:
     """A rectified RGB image as the encoder is shown it."""
     view = input_camera(camera, quality)
-    return torch.from_numpy(planes(image, view.width, view.height)).to(device)
+    return image_tensor(image, view.width, view.height, device)

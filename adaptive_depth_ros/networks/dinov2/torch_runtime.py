@@ -12,6 +12,7 @@ from torch.nn import functional
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
 from adaptive_depth_ros.geometry.pictures import resize_method
+from adaptive_depth_ros.networks.devices import replayed
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
 from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
@@ -44,27 +45,10 @@ class _Pipeline:
         self._staging = torch.zeros(*size, 3, dtype=torch.uint8, pin_memory=self._on_gpu)
         self._view_inputs, self._log_unit = self._graph.view_inputs(view), log_focal(view)
         self._weights: Weights | None = None
-        self._pixels = self._staging.to(like.device)
+        self._run = replayed(self._compute, like.device)
 
-    def _take(self, weights: Weights) -> None:
-        """The first weights become the buffers that a GPU records. Later ones are copied in."""
-        cache, tensors = self._graph.domain_inputs(weights)
-        if self._weights is not None:
-            held = [self._domain_inputs[0], *self._domain_inputs[1]]
-            for buffer, value in zip(held, [cache, *tensors], strict=True):
-                buffer.copy_(value)
-        else:
-            self._domain_inputs: tuple[Tensor, list[Tensor]] = (cache, tensors)
-            if self._on_gpu:
-                self._compute()
-                self._recording = torch.cuda.CUDAGraph()
-                # Another thread may be loading domains, which must not abort the capture.
-                with torch.cuda.graph(self._recording, capture_error_mode="thread_local"):
-                    self._results = self._compute()
-        self._weights = weights
-
-    def _compute(self) -> tuple[Tensor, ...]:
-        (height, width, _), pixels = self._pixels.shape, self._pixels.to(self._down.dtype)
+    def _compute(self, image: Tensor) -> tuple[Tensor, ...]:
+        (height, width, _), pixels = image.shape, image.to(self._down.dtype)
         rows = (self._down @ pixels.flatten(1)).unflatten(1, (width, 3)).permute(2, 0, 1)
         small = (rows.contiguous() @ self._across.T).permute(1, 2, 0)
         inverse, *rest = self._graph(small, *self._view_inputs, *self._domain_inputs)
@@ -72,13 +56,18 @@ class _Pipeline:
         return 1 / enlarged[0, 0], *rest
 
     def __call__(self, image: Pixels, weights: Weights) -> Prediction:
-        if weights is not self._weights:
-            self._take(weights)
+        if self._weights is None:
+            self._domain_inputs = self._graph.domain_inputs(weights)
+        elif weights is not self._weights:
+            (cache, held), (new_cache, new) = (
+                self._domain_inputs,
+                self._graph.domain_inputs(weights),
+            )
+            for buffer, value in zip([cache, *held], [new_cache, *new], strict=True):
+                buffer.copy_(value)
+        self._weights = weights
         np.copyto(self._staging.numpy(), image)
-        if self._on_gpu:
-            self._pixels.copy_(self._staging, non_blocking=True)
-            self._recording.replay()
-        results = self._results if self._on_gpu else self._compute()
+        results = self._run(self._staging)
         # Each copy lands in its own pinned block, which torch reuses once the caller drops it.
         depth_m, error, descriptor = (r.to("cpu", non_blocking=True) for r in results[:3])
         if self._on_gpu:
