@@ -80,11 +80,8 @@ class Adaptation:
         *features: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """Log depth; and the updates made, the share kept, the drift and the losses."""
-        updates, losses, kept = (
-            self._norm.new_zeros(()),
-            self._norm.new_zeros(0),
-            self._norm.new_ones(()),
-        )
+        updates, kept = self._norm.new_zeros(()), self._norm.new_ones(())
+        losses = self._norm.new_zeros(0)
         for _ in range(steps):
             losses, is_finite = self._descend(features, pixels, log_unit)
             updates += is_finite

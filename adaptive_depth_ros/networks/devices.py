@@ -1,6 +1,7 @@
 """Which processor to use, and at what precision."""
 
 import ctypes
+import gc
 import logging
 import os
 from collections.abc import Callable
@@ -75,6 +76,8 @@ class _Replay:
         for buffer, tensor in zip(self._buffers, inputs, strict=True):
             buffer.copy_(tensor, non_blocking=True)
         if self._graph is None:
+            # Freeing a forgotten stream's graph inside the capture would abort it.
+            gc.collect()
             # Another thread may be loading domains, which must not abort the capture.
             with torch.cuda.graph(
                 graph := torch.cuda.CUDAGraph(), capture_error_mode="thread_local"

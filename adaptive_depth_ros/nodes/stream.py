@@ -88,17 +88,18 @@ class Stream:
             return
         frame = frame_from_messages(arrival.message, info, self._lens).masked(self._mask)
         depth = self._turns.submit(self._estimate, frame, floor=SCAN_TOPIC in topics).result()
-        self._sender(self._counting_faults, self._publish, topics, arrival, frame, depth)
+        header = Header(stamp=arrival.message.header.stamp, frame_id=frame.frame_id)
+        publish = partial(self._publish, topics, header, depth, arrival.monotonic_s)
+        self._sender(self._counting_faults, publish)
 
     def _estimate(self, frame: Frame, *, floor: bool) -> Depth:
         range_m = self._ranges.depth_for(frame) if self._ranges else None
         return self._estimator.of(replace(frame, range_m=range_m), stream=True, floor=floor)
 
-    def _publish(self, topics: list[str], arrival: Arrival, frame: Frame, depth: Depth) -> None:
+    def _publish(self, topics: list[str], header: Header, depth: Depth, arrived_s: float) -> None:
         def latency_s() -> float:
-            return time.monotonic() - arrival.monotonic_s
+            return time.monotonic() - arrived_s
 
-        header = Header(stamp=arrival.message.header.stamp, frame_id=frame.frame_id)
         details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s)}
         if self._ranges and depth.anchors is None and not self._estimator.frozen:
             details[Trouble.UNANCHORED] = self._ranges.problem or "they are wild, or out of view"

@@ -85,3 +85,14 @@ def test_a_replayed_update_equals_the_cpus(pair, changes):
         assert gpu.state["updates"] == cpu.state["updates"]
     assert gpu.state["drift"] == pytest.approx(cpu.state["drift"], rel=0.2)
     assert gpu.state["smoothness"] == pytest.approx(cpu.state["smoothness"], rel=0.02)
+
+
+def test_resets_free_their_graphs(pair):
+    mine, held = DepthEstimator(sharing=pair[0], method="dorn"), []
+    for _ in range(6):
+        mine.reset()
+        for frame in place_frames(count=3):
+            depth = mine(frame.image, frame.camera, stream=True)
+        held.append(torch.cuda.memory_allocated())
+    assert depth.state["updates"] == 3
+    assert held[-1] <= held[1]
