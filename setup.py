@@ -41,7 +41,7 @@ setup(
         "huggingface_hub>=0.34",
         "jinja2>=3",
         "matplotlib>=3.8",
-        "mcap>=1.2",
+        "mcap>=1.2.1",
         "numpy>=1.26",
         "onnx>=1.17",
         "onnxruntime>=1.20",
