@@ -36,4 +36,5 @@ $(READY): setup.py requirements-dev.txt requirements-ros.txt
 	$(if $(filter-out $@,$(wildcard .venv/ready-*)),rm -r .venv)
 	$(PYTHON) -m venv $(if $(ROS_DISTRO)$(HAS_CUDA_TORCH),--system-site-packages) .venv
 	$(BIN)/pip install --quiet $(if $(HAS_CUDA_TORCH),,'$(TORCH)') -r requirements-dev.txt $(if $(ROS_DISTRO),,-r requirements-ros.txt)
+	$(if $(ROS_DISTRO),,$(BIN)/python -m scripts.build_tf2_msgs || echo 'No tf2_msgs: nodes will not hear TF')
 	touch $@

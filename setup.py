@@ -54,6 +54,7 @@ setup(
         "rosbags>=0.11,<0.12",
         "safetensors>=0.4",
         "scipy>=1.12",
+        "threadpoolctl>=3.1",
         "torch>=2.8",
         "transformers>=5",
         "typer>=0.15",

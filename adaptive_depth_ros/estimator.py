@@ -1,20 +1,19 @@
 """Frame in, metric depth out. The nodes, the command line and Python programs all use this."""
 
 import copy
-import math
 import threading
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import cv2
 import numpy as np
 from torch import Tensor
 
-from adaptive_depth_ros.anchors.correction import Correction, choose_points
-from adaptive_depth_ros.anchors.floor import Floor
-from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
+from adaptive_depth_ros.anchors.anchoring import Anchored, Anchors
+from adaptive_depth_ros.anchors.correction import (
+    Correction,
+)
 from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
@@ -26,8 +25,8 @@ from adaptive_depth_ros.dssp.selection import NO_DOMAIN, Hysteresis, Selection, 
 from adaptive_depth_ros.errors import DecodeError, FrameError, ModelError, SettingsError
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
-from adaptive_depth_ros.geometry.obstacles import Ground
 from adaptive_depth_ros.geometry.pictures import hide, is_blank, resize_nearest
+from adaptive_depth_ros.geometry.poses import Odometry, Pose, checked_pose
 from adaptive_depth_ros.networks import resnet
 from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
 from adaptive_depth_ros.networks.opening import open_network
@@ -51,18 +50,17 @@ class StreamState:
     """All that one camera's frames leave behind, and what each event does to it.
 
     - A reset, which is also what deactivating a node does, replaces this whole object.
-    - A jump in time forgets what ties a frame to the last: its domain's hold, its filter and its
-      scale. The camera is still the same, so the floor and all that was `Learned` stay.
+    - A jump in time forgets what ties a frame to the last: its domain's hold, its filter, its
+      keyframes and its scale. The camera is the same, so the floor and what was `Learned` stay.
     - A frame of no stream is a jump, and forgets the floor too.
-    - A change of domain forgets the tracked corners, and takes up what was `Learned` under the new
+    - A change of domain takes up what was `Learned` under the new
       domain, if that is one of the last few. Anchors are carried into the new domain's metres,
       since their floor or their sensor may be out of sight. A still picture keeps its scale.
     """
 
     def __init__(self) -> None:
         self.hysteresis, self.despeckler = Hysteresis(), Despeckler()
-        self.tracker, self.steadier, self.floor = ScaleTracker(), Steadier(), Floor()
-        self.learned, self.counts = Learned(), Counter(range_rejections=0)
+        self.anchors, self.learned, self.counts = Anchors(), Learned(), Counter[str]()
         self.figures: dict[str, float] = {}
         """What was done to the frame in hand, for `Depth.state`. Nothing reads it back."""
         self.stamp_ns: int | None = None
@@ -74,9 +72,8 @@ class StreamState:
         last_ns, self.stamp_ns, self.figures = self.stamp_ns, stamp_ns, {}
         if stamp_ns is None or last_ns is None or not 0 <= stamp_ns - last_ns <= _LONGEST_GAP_NS:
             self.hysteresis.release()
-            self.despeckler, self.tracker, self.steadier = Despeckler(), ScaleTracker(), Steadier()
-        if stamp_ns is None:
-            self.floor = Floor()
+            self.despeckler = Despeckler()
+            self.anchors.jump(keep_floor=stamp_ns is not None)
 
     def enter(self, selection: Selection) -> None:
         """Go on under the selected domain."""
@@ -86,17 +83,8 @@ class StreamState:
         self.learned = self._recent[self.weights] = self._recent.pop(self.weights, Learned())
         if len(self._recent) > _DOMAINS_KEPT:
             del self._recent[next(iter(self._recent))]
-        self.tracker = ScaleTracker()
-        self.floor.rescale(math.exp(selection.log_ratio))
+        self.anchors.rescale(selection.log_ratio)
         self.learned.correction.inherit(before.correction, selection.log_ratio)
-
-
-class _Anchored(NamedTuple):
-    depth_m: Floats
-    places: Floats | None
-    """Of the range points that were used."""
-    scale: float
-    """What anchors have multiplied the network's metres by."""
 
 
 class DepthEstimator:
@@ -141,6 +129,8 @@ class DepthEstimator:
         *,
         stream: bool = False,
         stamp_ns: int = 0,
+        pose: Pose | None = None,
+        mounted: bool = True,
         range_m: Floats | None = None,
         hidden: Hidden | None = None,
         floor: bool = False,
@@ -148,16 +138,19 @@ class DepthEstimator:
         """Estimate depth for an (H, W, 3) uint8 RGB image.
 
         Pass `stream` for consecutive frames, which steadies the domain and the scale, and their
-        `stamp_ns` if time may jump. `range_m` is measured z over the rectified view, at any size,
-        and NaN where unknown. `hidden` is true, over the same view, where the picture shows the
-        robot itself. `floor` asks for `Depth.floor`.
+        `stamp_ns` if time may jump. `pose` is the 4x4 pose of the camera's optical frame by
+        odometry, and implies a stream; unless `mounted`, it is only the robot's. `range_m` is
+        measured z over the rectified view, at any size, and NaN where unknown. `hidden` is true,
+        over the same view, where the picture shows the robot itself. `floor` asks for the floor.
         """
         frame, state = _rectified(image, camera, range_m, hidden), self._state
-        state.advance(stamp_ns if stream else None)
+        odometry = None if pose is None else Odometry(checked_pose(pose), mounted)
+        state.advance(stamp_ns if stream or odometry else None)
+        odometry = odometry if self.settings.motion == "auto" else None
 
         seen, selection, prediction = self._select(frame, state)
         log_depth = self._adapt(seen, selection.weights, prediction, state)
-        anchored = self._anchor(seen, prediction, log_depth, state)
+        anchored = self._anchor(replace(seen, odometry=odometry), prediction, log_depth, state)
         return Depth(
             metres=anchored.depth_m,
             camera=frame.camera,
@@ -165,16 +158,19 @@ class DepthEstimator:
             domain=selection.name,
             novel=selection.novel,
             novelty=selection.novelty,
-            coarse_error=prediction.error,
-            state={**state.figures, **state.counts},
+            coarse_error=anchored.error,
+            state={**state.figures, **anchored.figures, **state.counts},
             anchors=anchored.places,
-            floor=self._floor(frame, anchored, state) if floor else None,
+            corners=anchored.corners,
+            motion_fault=anchored.fault,
+            floor=state.anchors.ground(frame, anchored, self.settings) if floor else None,
         )
 
     def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
         """The depth of a recorded or a live frame."""
         run = partial(self, frame.image, frame.camera, range_m=frame.range_m, hidden=frame.hidden)
-        return run(stream=stream, stamp_ns=frame.stamp_ns, floor=floor)
+        pose, mounted = frame.odometry if stream and frame.odometry else (None, True)
+        return run(stream=stream, stamp_ns=frame.stamp_ns, pose=pose, mounted=mounted, floor=floor)
 
     def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:
         """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""
@@ -212,52 +208,23 @@ class DepthEstimator:
 
     def _anchor(
         self, frame: Frame, prediction: Prediction, log_depth: Tensor, state: StreamState
-    ) -> _Anchored:
-        """Step 3: metres at the frame's size. Points outrank the floor and the frames before."""
-        correction, places = self._correct(frame, prediction, log_depth, state)
-        scale = math.exp(state.learned.correction.log_scale or 0)
-        log_depth = log_depth if correction is None else log_depth + correction
-        steadies = state.stamp_ns is not None and places is None
-        if steadies and "temporal" in self._terms and not (self._offline or self.frozen):
-            cells = log_depth.cpu().numpy()
-            state.figures["temporal"] = shift = state.tracker(frame.image, frame.camera, cells)
-            log_depth = log_depth + shift
-        else:
-            state.tracker = ScaleTracker()
-        depth_m = hide(_in_metres(prediction, log_depth), frame.hidden)
-
-        floor, height_m, factor = state.floor, self.settings.camera_height, 1.0
-        if height_m:
-            state.figures["ground"] = int(floor.observe(depth_m, frame.camera, scale, height_m))
-        if height_m and places is None:
-            state.figures["height_factor"] = factor = floor.factor(height_m, scale)
-        if steadies:
-            factor *= state.steadier(frame.image, depth_m, factor)
-        if factor != 1:
-            depth_m *= factor
-        return _Anchored(depth_m, places, scale * factor)
-
-    def _correct(
-        self, frame: Frame, prediction: Prediction, log_depth: Tensor, state: StreamState
-    ) -> tuple[Tensor | None, Floats | None]:
-        """What range points add to each cell, now or from before, and where this frame's lie."""
-        learned, points = state.learned, None
-        if self._offline and not self.frozen:
-            learned.correction = Correction()
-        if frame.range_m is not None and not self.frozen:
-            points = choose_points(frame.range_m, self.settings.range_points)
-        if points and (fit := learned.correction.update(prediction.features, log_depth, points)):
-            state.figures.update(range_points=len(points.places), range_loss=fit[1])
-            return fit[0], points.places.numpy()
-        state.figures["range_points"] = 0
-        state.counts["range_rejections"] += points is not None
-        return learned.correction.lasting(prediction.features, log_depth), None
-
-    def _floor(self, frame: Frame, anchored: _Anchored, state: StreamState) -> Ground | None:
-        """The floor in the anchored depth. Under `camera_height` it has been fitted already."""
-        if not self.settings.camera_height:
-            state.floor.observe(anchored.depth_m, frame.camera, anchored.scale)
-        return state.floor.plane(anchored.scale)
+    ) -> Anchored:
+        """Step 3: metres at the frame's size, fixed to whatever geometry there is."""
+        if self.frozen:
+            frame = replace(frame, odometry=None, range_m=None)
+        elif self._offline:
+            state.learned.correction = Correction()
+        is_stream = state.stamp_ns is not None
+        tracks = is_stream and "temporal" in self._terms and not (self._offline or self.frozen)
+        return state.anchors(
+            frame,
+            prediction,
+            log_depth,
+            state.learned.correction,
+            self.settings,
+            is_stream=is_stream,
+            tracks=tracks,
+        )
 
     def reset(self) -> None:
         """Forget the stream so far. This and all below are safe while another thread estimates."""
@@ -293,8 +260,11 @@ class DepthEstimator:
         with self._changing:
             self.selector = self.selector_for(catalogue)
 
-    def try_out(self, domain: Domain) -> None:
-        """Pin a domain that is not in the bank, until the next change or reload."""
+    def try_out(self, domain: Domain, *, pinned: bool = True) -> None:
+        """Use a domain that is not in the bank: for every frame, or as if it were there."""
+        if not pinned:
+            self.selector = self.selector_for(self.catalogue.with_domain(domain))
+            return
         selector = copy.copy(self.selector_for())
         selector.pinned, self.selector = domain, selector
 
@@ -335,15 +305,3 @@ def _rectified(
     if (unseen := camera.unseen) is not None:
         hidden = unseen if hidden is None else unseen | hidden
     return Frame("", camera.rectify(image), camera.pinhole(), range_m=range_m, hidden=hidden)
-
-
-def _in_metres(prediction: Prediction, log_depth: Tensor) -> Floats:
-    """The network's full-size depth, times what has changed in its cells. Sky stays sky."""
-    depth_m = prediction.depth_m
-    if log_depth is not prediction.log_depth:
-        # In numpy, since torch's exp wakes threads that would spin into the next frame.
-        factors = np.exp((log_depth - prediction.log_depth).cpu().numpy())
-        depth_m *= cv2.resize(factors, depth_m.shape[::-1])
-    if not depth_m.min() > 0:
-        raise FrameError("the network gave depth that is not a positive number")
-    return depth_m

@@ -16,6 +16,7 @@ from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
 from adaptive_depth_ros.geometry.masks import Mask
 from adaptive_depth_ros.geometry.obstacles import Ground
 from adaptive_depth_ros.geometry.pictures import hide
+from adaptive_depth_ros.geometry.poses import Odometry
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Frame:
 
     range_m: Floats | None = None
     """Like `truth_m`, from the sensor that depth is anchored to."""
+    odometry: Odometry | None = None
     hidden: Hidden | None = None
     """Over the same view: what the camera's mask hides."""
     sent_frame_id: str = ""
@@ -91,6 +93,10 @@ class Depth:
     """What adaptation and the anchors did: losses, drift, and counts of skips and rollbacks."""
     anchors: Floats | None = None
     """The range points that were used, as (N, 2) shares of the width and height."""
+    corners: Floats | None = None
+    """What motion triangulated, (N, 3): shares of the width and height, and z in metres."""
+    motion_fault: str = ""
+    """Why the pose gave no metres, if the pictures contradict it or have nothing to track."""
     floor: Ground | None = None
     """The floor in `metres`, if it was asked for and has been seen."""
 

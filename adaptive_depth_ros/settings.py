@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from adaptive_depth_ros.declarations import Checked, setting, specs
 from adaptive_depth_ros.errors import SettingsError
 
+FEWEST_FRAMES = 15
+"""That a domain is learned from."""
 _ADAPT_TERMS = ("smoothness", "entropy", "order", "temporal", "despeckle")
 
 
@@ -70,6 +72,11 @@ class Settings(ModelSettings):
         "On a CPU, auto is ONNX Runtime with int8, and torch the slower float32 reference.",
         choices=("auto", "torch"),
     )
+    motion: str = setting(
+        "auto",
+        "auto takes metres from the robot's motion wherever there is odometry.",
+        choices=("auto", "off"),
+    )
     camera_height: float = setting(
         0.0,
         "The camera's height over the ground in metres, which then fixes the scale. 0: unknown.",
@@ -99,6 +106,16 @@ class Settings(ModelSettings):
         "",
         "The range sensor's pose in the camera's optical frame, as 'x y z qx qy qz qw'. Empty: TF.",
     )
+    range_time_offset: float = setting(
+        0.0,
+        "Seconds added to the range sensor's stamps to put them on the camera's clock.",
+        limits=(-10, 10),
+    )
+    range_scale: float = setting(
+        1.0,
+        "Factor for a range sensor that breaks the ROS units (metres; 16-bit: mm).",
+        limits=(1e-4, 1e4),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,7 +129,9 @@ class Settings(ModelSettings):
         """Where range points come from, if any are used."""
         if not self.range_topic:
             return None
-        return TruthSettings(truth_topic=self.range_topic, extrinsic=self.range_extrinsic)
+        return TruthSettings(
+            self.range_topic, self.range_time_offset, self.range_extrinsic, self.range_scale
+        )
 
     @property
     def adapt_terms(self) -> tuple[str, ...]:
@@ -123,7 +142,7 @@ class Settings(ModelSettings):
 
 @dataclass(frozen=True)
 class CameraSettings(Checked):
-    """Where images and intrinsics come from."""
+    """Where images, intrinsics and poses come from."""
 
     image_topic: str = setting(
         "", "Image or CompressedImage topic. Empty: a bag's only camera; live, /camera/image_raw."
@@ -146,6 +165,7 @@ class CameraSettings(Checked):
         "Hides the robot's own body: a PNG in which black hides, or polygons 'x,y x,y x,y; ...'.",
     )
     frame_id: str = setting("", "The camera's optical frame, if its images name another.")
+    odom_topic: str = setting("", "Odometry topic. Empty: odom, the only one, or else /tf.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -171,8 +191,9 @@ class RangeSettings(Checked):
 class TruthSettings(Checked):
     """Where a bag's true depth comes from."""
 
-    truth_topic: str = setting("", "Depth image or PointCloud2 topic. Empty: the bag's only one.")
-    odom_topic: str = setting("", "Odometry topic. Empty: the bag's only one, or else /tf.")
+    truth_topic: str = setting(
+        "", "Depth image, PointCloud2 or LaserScan topic; or none. Empty: the bag's only one."
+    )
     time_offset: float = setting(
         0.0,
         "Seconds added to the truth's stamps to put them on the camera's clock.",
@@ -227,6 +248,11 @@ class LearnSettings(Checked):
     )
     validate: str = setting(
         "", "Judge the domain on this recording. Empty: on held-back stretches."
+    )
+    motion: str = setting(
+        "auto",
+        "auto labels a bag that has no depth sensor from its odometry.",
+        choices=("auto", "off"),
     )
     force: bool = setting(False, "Store the domain even if it does not beat what is in use.")
     terms: str = setting("", "The data's source and licence, stored in the domain.")

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 import typer
 
 from adaptive_depth_ros import Settings
-from adaptive_depth_ros.anchors.correction import choose_points, sample
+from adaptive_depth_ros.anchors.correction import choose_points
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
 from adaptive_depth_ros.evaluation.metrics import median_aligned, score, without_anchors
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.pictures import values_at
 from adaptive_depth_ros.pretraining.rendering.frames import render
 from benchmarks.accuracy import UNTRAINED_SEEDS
 from benchmarks.data import STREAMS, DataFolder, MeasuringSet, load
@@ -29,9 +29,8 @@ def _rescaled(streams: Streams, frames: list[Frame]) -> float:
     for frame in frames:
         if frame.truth_m is not None and (points := choose_points(frame.truth_m, POINTS)):
             depth_m = estimator(frame.image, frame.camera, stream=True).metres
-            log_depth = torch.from_numpy(np.log(depth_m.clip(max=80)))[None, None]
-            gaps = (points.log_depth - sample(log_depth, points.places)[:, 0]).numpy()
-            truth_m = without_anchors(frame.truth_m, points.places.numpy())
+            gaps = points.log_depth - values_at(np.log(depth_m.clip(max=80)), points.places)
+            truth_m = without_anchors(frame.truth_m, points.places)
             errors.append(score(depth_m * np.exp(np.median(gaps)), truth_m)["abs_rel"])
     return float(np.mean(errors))
 

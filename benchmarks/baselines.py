@@ -40,7 +40,9 @@ class FineTuning:
     def learn(self, place: Place) -> float | None:
         """Read the place as `learn` does, then train."""
         request = Request([place.learn], place.name)
-        (frames,), _ = read_split(request, self._recipe, Counter(), lambda _: None)
+        (frames,), *_ = read_split(
+            request, self._recipe, self._estimator, Counter(), lambda _: None
+        )
         self._estimator.reload()
         self._sources[place.name] = Source.whole(label(self._estimator, frames, place.learn))
         torch.manual_seed(self._recipe.seed)

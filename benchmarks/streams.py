@@ -1,5 +1,6 @@
 """Run many configurations over the same frames, with the frozen layers computed once."""
 
+import math
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -25,7 +26,14 @@ class _Remembering(Network):
         if (key := (zlib.crc32(np.ascontiguousarray(image).data), weights)) not in self._seen:
             self._seen[key] = self._network(image, camera, weights, quality)
         seen = self._seen[key]
-        return seen._replace(depth_m=seen.depth_m * np.float32(self.scale))
+        return (
+            seen._replace(
+                depth_m=seen.depth_m * np.float32(self.scale),
+                log_depth=seen.log_depth + math.log(self.scale),
+            )
+            if self.scale != 1
+            else seen._replace(depth_m=seen.depth_m.copy())
+        )
 
     def last_layers(self, weights: Weights) -> LastLayers | None:
         return self._network.last_layers(weights)

@@ -27,6 +27,8 @@
     shared_prompt: "own"
     # On a CPU, auto is ONNX Runtime with int8, and torch the slower float32 reference. Allowed: auto, torch.
     runtime: "auto"
+    # auto takes metres from the robot's motion wherever there is odometry. Allowed: auto, off.
+    motion: "auto"
     # The camera's height over the ground in metres, which then fixes the scale. 0: unknown. Allowed: 0 to 100.
     camera_height: 0.0
     # Under dorn: online keeps each update, and offline starts every frame afresh. Allowed: online, offline, off.
@@ -45,6 +47,10 @@
     range_points: 128
     # The range sensor's pose in the camera's optical frame, as 'x y z qx qy qz qw'. Empty: TF.
     range_extrinsic: ""
+    # Seconds added to the range sensor's stamps to put them on the camera's clock. Allowed: -10 to 10.
+    range_time_offset: 0.0
+    # Factor for a range sensor that breaks the ROS units (metres; 16-bit: mm). Allowed: 0.0001 to 10000.
+    range_scale: 1.0
     # Image or CompressedImage topic. Empty: a bag's only camera; live, /camera/image_raw.
     image_topic: ""
     # CameraInfo topic. Empty: camera_info beside the image topic.
@@ -59,6 +65,8 @@
     mask: ""
     # The camera's optical frame, if its images name another.
     frame_id: ""
+    # Odometry topic. Empty: odom, the only one, or else /tf.
+    odom_topic: ""
     # The bag being replayed, whose camera topics are then the input.
     bag: ""
     # Names of several cameras, separated by commas. NAME.SETTING then sets one's own.
@@ -88,6 +96,8 @@
     preset: "quick"
     # Judge the domain on this recording. Empty: on held-back stretches.
     validate: ""
+    # auto labels a bag that has no depth sensor from its odometry. Allowed: auto, off.
+    motion: "auto"
     # Store the domain even if it does not beat what is in use.
     force: false
     # The data's source and licence, stored in the domain.
@@ -116,6 +126,8 @@
     mask: ""
     # The camera's optical frame, if its images name another.
     frame_id: ""
+    # Odometry topic. Empty: odom, the only one, or else /tf.
+    odom_topic: ""
     # Seconds to skip at the start of a bag or video. Allowed: 0 to 1e+06.
     start: 0.0
     # Second at which to stop. 0: the end. Allowed: 0 to 1e+06.
@@ -124,10 +136,8 @@
     every: 1
     # Use at most this many frames; learn spreads them evenly. 0: not given. Allowed: 0 to 1e+09.
     max_frames: 0
-    # Depth image or PointCloud2 topic. Empty: the bag's only one.
+    # Depth image, PointCloud2 or LaserScan topic; or none. Empty: the bag's only one.
     truth_topic: ""
-    # Odometry topic. Empty: the bag's only one, or else /tf.
-    odom_topic: ""
     # Seconds added to the truth's stamps to put them on the camera's clock. Allowed: -10 to 10.
     time_offset: 0.0
     # The truth sensor's pose in the camera's optical frame, as 'x y z qx qy qz qw'. Empty: TF.

@@ -11,15 +11,39 @@ from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.evaluation.metrics import score, without_anchors
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.pictures import resize_nearest
+from adaptive_depth_ros.learning.domain_fit import PRESETS
+from adaptive_depth_ros.learning.stages import Plan
 from adaptive_depth_ros.messages.camera_info import info_fields
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.model import DESCRIPTOR_SIZE, DomainWeights
+from adaptive_depth_ros.pretraining.rendering.drives import Drive, render_drive, with_cheap_odometry
 from adaptive_depth_ros.recordings import bag as bags
-from adaptive_depth_ros.recordings.bag_writer import build, build_header, create_bag
+from adaptive_depth_ros.recordings.bag_writer import (
+    build,
+    build_header,
+    build_odometry,
+    build_vector,
+    create_bag,
+    write_recording,
+)
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
 from adaptive_depth_ros.recordings.motorcycle import motorcycle
 
 CAMERA = Camera(64, 48, 50.0, 50.0, 31.5, 23.5)
+SCANNER_IN_CAMERA = "0 0 0 0.5 -0.5 0.5 0.5"
+BRIEF = replace(
+    PRESETS["quick"],
+    plan=Plan(
+        2,
+        cached_steps=40,
+        encoded=8,
+        pool=8,
+        whole_every=4,
+        prompt_steps=2,
+        decoder_rate=3e-4,
+        adapter_rate=1e-4,
+    ),
+)
 SECOND = 10**9
 POINT_TYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}
 
@@ -100,10 +124,6 @@ def cloud(points, at_ns=0, frame="lidar", **extra):
     )
 
 
-def _vector(kind, values):
-    return build(f"geometry_msgs/msg/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
-
-
 def tf(*links, at_ns=0):
     """From (parent, child, translation, quaternion) tuples."""
     transforms = [
@@ -113,8 +133,8 @@ def tf(*links, at_ns=0):
             child_frame_id=child,
             transform=build(
                 "geometry_msgs/msg/Transform",
-                translation=_vector("Vector3", shift),
-                rotation=_vector("Quaternion", turn),
+                translation=build_vector("Vector3", shift),
+                rotation=build_vector("Quaternion", turn),
             ),
         )
         for parent, child, shift, turn in links
@@ -123,20 +143,7 @@ def tf(*links, at_ns=0):
 
 
 def odometry(at_ns, position, turn=(0, 0, 0, 1)):
-    still = _vector("Vector3", (0, 0, 0))
-    pose = build(
-        "geometry_msgs/msg/Pose",
-        position=_vector("Point", position),
-        orientation=_vector("Quaternion", turn),
-    )
-    twist = build("geometry_msgs/msg/Twist", linear=still, angular=still)
-    return build(
-        bags.ODOMETRY,
-        header=build_header(at_ns, "odom"),
-        child_frame_id="base_link",
-        pose=build("geometry_msgs/msg/PoseWithCovariance", pose=pose, covariance=np.zeros(36)),
-        twist=build("geometry_msgs/msg/TwistWithCovariance", twist=twist, covariance=np.zeros(36)),
-    )
+    return build_odometry(at_ns, [*position, *turn], "base_link")
 
 
 def write_bag(path, records):
@@ -189,12 +196,14 @@ def small_domain(name, seed=0, centre=None):
     )
 
 
-def scaled_domain(estimator, name, factor, frame):
-    """The base model with its depth multiplied by `factor`, routed to frames like `frame`."""
+def scaled_domain(estimator, name, factor, *frames):
+    """The base model with its depth multiplied by `factor`, routed to frames like `frames`."""
     base = estimator.catalogue.base
-    seen = estimator.network(frame.image, frame.camera, base, "balanced").descriptor
+    seen = np.array(
+        [estimator.network(f.image, f.camera, base, "balanced").descriptor for f in frames]
+    )
     shift = {"adapter.shift_out.bias": torch.tensor([np.log(factor)]).half()}
-    routing = {"descriptors": torch.from_numpy(seen)[None].half(), "handicap": torch.ones(1).half()}
+    routing = {"descriptors": torch.from_numpy(seen).half(), "handicap": torch.ones(1).half()}
     return replace(base, name=name, tensors=base.tensors | shift, routing=routing, about={})
 
 
@@ -224,4 +233,39 @@ def abs_rel(estimator, frames):
     pairs = zip(frames, streamed(estimator, frames), strict=True)
     return np.mean(
         [score(d.metres, without_anchors(f.truth_m, d.anchors))["abs_rel"] for f, d in pairs]
+    )
+
+
+def write_motorcycle_bag(path, frames):
+    """The photo as a still camera's recording, with a depth camera for truth."""
+    stamps = (SECOND + n * SECOND // 10 for n in range(frames))
+    write_recording(path, (replace(motorcycle(), stamp_ns=at, logged_ns=at) for at in stamps))
+
+
+def driven(seed=9_000_010, camera=Camera.from_hfov(400, 300, 70), **changes):  # noqa: B008
+    """A rendered drive with cheap odometry."""
+    rendered = render_drive(Drive(seed, camera=camera, **{"frames": 12} | changes))
+    return list(with_cheap_odometry(frame for frame, _ in rendered))
+
+
+def scan_of(frame, beams=100):
+    """The fields of what a scanner at the camera would measure along the picture's horizon."""
+    camera, angles = frame.camera, np.linspace(-0.25, 0.25, beams)
+    columns = np.rint(camera.cx - np.tan(angles) * camera.fx).astype(int)
+    ranges_m = (frame.truth_m[round(camera.cy), columns] / np.cos(angles)).astype("f4")
+    return {
+        "angle_min": -0.25,
+        "angle_increment": 0.5 / (beams - 1),
+        "range_max": 90.0,
+        "ranges": ranges_m,
+    }
+
+
+def scan(at_ns, frame="laser", **fields):
+    unset = dict.fromkeys(("angle_max", "time_increment", "scan_time", "range_min"), 0.0)
+    return build(
+        bags.SCAN,
+        header=build_header(at_ns, frame),
+        intensities=np.zeros(0, "f4"),
+        **unset | fields,
     )

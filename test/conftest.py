@@ -73,3 +73,11 @@ def two_places(estimator, photo, tmp_path_factory):
     bank.add(scaled_domain(estimator, "street", 1.0, street))
     bank.add(scaled_domain(estimator, "garage", 1.4, photo))
     return DepthEstimator(bank=bank.folder, device="cpu"), street, photo
+
+
+@pytest.fixture(scope="session")
+def drive():
+    """A street at 0.6 times the size that it seems, with cheap odometry."""
+    from builders import driven
+
+    return driven(frames=24, world_scale=0.6)

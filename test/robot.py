@@ -83,13 +83,13 @@ class Robot(ExitStack):
             message.header = header
             self._publishers[topic].publish(message)
 
-    def until(self, condition, patience_s=90):
+    def until(self, condition, patience_s=90, step_s=0.05):
         deadline = time.monotonic() + patience_s
         while not (result := condition()):
             assert time.monotonic() < deadline, [
                 values_of(m) for m in self.heard["/diagnostics"][-1:]
             ]
-            self._executor.spin_once(timeout_sec=0.05)
+            self._executor.spin_once(timeout_sec=step_s)
         return result
 
     def next(self, topic, count=1):

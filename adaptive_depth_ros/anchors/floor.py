@@ -9,6 +9,8 @@ from adaptive_depth_ros.geometry.camera import Camera, Floats
 from adaptive_depth_ros.geometry.obstacles import Ground
 from adaptive_depth_ros.geometry.pictures import resize_nearest
 
+HEIGHT_SIGMA = 0.12
+"""Of the scale that a known height gives, in log depth. A tilt of the predicted floor lasts."""
 _SAMPLES = 2500
 _TRIALS = 96
 _MOST_TILT = math.radians(50)

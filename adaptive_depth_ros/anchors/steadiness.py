@@ -4,10 +4,9 @@ import math
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
-from adaptive_depth_ros.geometry.pictures import is_unchanged, shrink, thumbnail
+from adaptive_depth_ros.geometry.pictures import is_unchanged, shrink, thumbnail, values_at
 
 _GAIN = 0.05
 _MOST_NOISE = 0.05
@@ -82,11 +81,6 @@ def _track(before: Pixels, after: Pixels) -> tuple[Floats, Floats]:
     return corners[found == 1], moved[found == 1]
 
 
-def _at(cells: Floats, pixels: Floats, camera: Camera) -> Floats:
-    places = (pixels[:, ::-1] + 0.5) / (camera.height, camera.width) * cells.shape - 0.5
-    return ndimage.map_coordinates(cells, places.T, order=1, mode="nearest")
-
-
 def _scale_gap(
     before: Pixels, log_before: Floats, after: Pixels, log_after: Floats, camera: Camera
 ) -> float | None:
@@ -96,7 +90,7 @@ def _scale_gap(
         return None
 
     rays = np.c_[(then - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones(len(then))]
-    points_m = rays * np.exp(_at(log_before, then, camera))[:, None]
+    points_m = rays * np.exp(values_at(log_before, camera.places(then)))[:, None]
     found, turn, shift_m, agreeing = cv2.solvePnPRansac(
         points_m, now, camera.matrix, np.zeros(4), iterationsCount=40, reprojectionError=2.0
     )
@@ -104,5 +98,5 @@ def _scale_gap(
         return None
     kept = agreeing.ravel().astype(int)
     expected_m = (points_m[kept] * cv2.Rodrigues(turn)[0][2]).sum(1) + shift_m[2]
-    gaps = np.log(expected_m.clip(1e-3)) - _at(log_after, now[kept], camera)
+    gaps = np.log(expected_m.clip(1e-3)) - values_at(log_after, camera.places(now[kept]))
     return float(np.median(gaps))

@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,10 +85,14 @@ class Bank:
         with self._writing():
             pass
 
-    def add(self, domain: Domain) -> Path:
-        """Store a domain, keeping any version that it replaces."""
+    def add(self, domain: Domain, revise: Callable[[Domain], Domain] | None = None) -> Path:
+        """Store a domain, keeping any version that it replaces.
+
+        `revise` may change or refuse it, while nobody else can change the bank.
+        """
         path = self.path(domain.name)
         with self._writing():
+            domain = revise(domain) if revise else domain
             if len({*self.stamps(), domain.name}) > MAX_DOMAINS:
                 raise ModelError(f"the bank {self.folder} is at its limit of {MAX_DOMAINS} domains")
             with staged(path) as draft:
@@ -107,15 +111,19 @@ class Bank:
             self.path(name).replace(self._next_version(name))
 
     def roll_back(self, name: str) -> None:
-        """Return to the previous version. The one undone is set aside, not deleted."""
+        """Return to the previous version, or to none. The one undone is set aside, not deleted."""
         with self._writing():
-            if not (versions := self.versions(name)):
-                raise ModelError(f"domain {name!r} has no earlier version in {self.folder}")
-            if self.path(name).exists():
-                data = self.path(name).read_bytes()
+            path, versions = self.path(name), self.versions(name)
+            if path.exists():
+                data = path.read_bytes()
                 undone = f"undone-{hashlib.sha256(data).hexdigest()[:12]}{SUFFIX}"
                 write_atomically(self._history(name) / undone, data)
-            versions[-1].replace(self.path(name))
+            elif not versions:
+                raise ModelError(f"domain {name!r} has no version at all in {self.folder}")
+            if versions:
+                versions[-1].replace(path)
+            else:
+                path.unlink()
 
     def _history(self, name: str) -> Path:
         return self.folder / ".history" / check_name(name)

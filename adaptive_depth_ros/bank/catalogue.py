@@ -73,6 +73,11 @@ class Catalogue:
             logging.getLogger(__name__).warning("Skipped: %s", problem)
         return replace(self, contents=contents)
 
+    def with_domain(self, domain: Domain) -> Catalogue:
+        """A snapshot as it would be once `domain` is stored."""
+        domains = self.contents.domains | {domain.name: domain}
+        return replace(self, contents=replace(self.contents, domains=domains, stamps={}))
+
     def get(self, name: str) -> Domain:
         """A domain, or the base model, by name."""
         if name == BASE:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -41,12 +41,14 @@ class Domain(Weights):
         cls, name: str, weights: nn.Module, routing: dict[str, Tensor], **rest: Any
     ) -> "Domain":
         """Freeze trained weights, rounded as the file will hold them."""
-
-        def stored(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-            return {k: v.detach().to("cpu", torch.half).contiguous() for k, v in tensors.items()}
-
         shape = weights.decoder.shape if isinstance(weights, DomainWeights) else DecoderShape()
-        return cls(stored(weights.state_dict()), shape, name=name, routing=stored(routing), **rest)
+        return cls(
+            _halved(weights.state_dict()), shape, name=name, routing=_halved(routing), **rest
+        )
+
+    def with_routing(self, routing: dict[str, Tensor]) -> "Domain":
+        """The same weights, selected otherwise."""
+        return replace(self, routing=_halved(routing))
 
     @property
     def learned_at(self) -> str:
@@ -70,6 +72,10 @@ class Domain(Weights):
             decoder_shape=json.dumps(asdict(self.shape)),
             about=json.dumps(self.about),
         )
+
+
+def _halved(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {k: v.detach().to("cpu", torch.half).contiguous() for k, v in tensors.items()}
 
 
 def _check(domain: Domain) -> None:

@@ -38,8 +38,9 @@ def domains(
         open_bank(settings, find_checkpoint(settings.model)).remove(name)
         console.print(f"removed {name}; `adaptive-depth domains rollback {name}` brings it back")
     elif action == Action.ROLLBACK:
-        open_bank(settings, find_checkpoint(settings.model)).roll_back(name)
-        console.print(f"{name} is back at its previous version")
+        (bank := open_bank(settings, find_checkpoint(settings.model))).roll_back(name)
+        gone = f"had no earlier version, and is set aside in {bank.folder / '.history' / name}"
+        console.print(name, "is back at its previous version" if bank.path(name).exists() else gone)
     elif action == Action.SHOW:
         console.print(
             json.dumps(Catalogue.load(settings).get(name).about, indent=2, ensure_ascii=False)

@@ -20,7 +20,10 @@ from adaptive_depth_ros.settings import (
 def learn(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="Bags, frame folders or datasets with true depth."),
+        typer.Argument(
+            metavar="INPUT...",
+            help="Bags with odometry or a depth sensor, frame folders or datasets.",
+        ),
     ],
     name: Annotated[
         str,

@@ -43,6 +43,8 @@ _COLUMNS = (
     *MEASURES,
     "log_scale",
     "near_too_far",
+    "motion_points",
+    "motion_scale",
     "updates",
     *EVENTS,
 )
@@ -76,7 +78,7 @@ def _open(job: Evaluation) -> Iterator[tuple[Recording, str]]:
     """The recording, and the reason if it has no truth."""
     sensors = {settings.range_sensor for settings in job.configurations.values()} - {None}
     if len(sensors) > 1:
-        raise SettingsError("the configurations must share one range_topic and range_extrinsic")
+        raise SettingsError("the configurations must share one range_topic, with its settings")
     ranges, truth = next(iter(sensors), None), job.truth
     with ExitStack() as stack:
         try:

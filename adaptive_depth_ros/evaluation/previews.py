@@ -31,14 +31,19 @@ def colour_depth(depth_m: Floats, range_m: tuple[float, float] = PREVIEW_RANGE_M
     return _colours(shares, cv2.COLORMAP_TURBO)
 
 
-def colour_still(depth_m: Floats) -> Pixels:
-    """`colour_depth` over the frame's own range. In a stream that would flicker."""
+def own_range_m(depth_m: Floats) -> tuple[float, float]:
+    """A little more than nearly all of a frame's depths span."""
     finite = depth_m[::4, ::4][np.isfinite(depth_m[::4, ::4])]
     near, far = np.percentile(finite, (1, 99)) if len(finite) else PREVIEW_RANGE_M
-    return colour_depth(depth_m, (float(near) / 1.05, float(far) * 1.05))
+    return float(near) / 1.05, float(far) * 1.05
 
 
-def _as_dots(values: Floats) -> Floats:
+def colour_still(depth_m: Floats) -> Pixels:
+    """`colour_depth` over the frame's own range. In a stream that would flicker."""
+    return colour_depth(depth_m, own_range_m(depth_m))
+
+
+def as_dots(values: Floats) -> Floats:
     """Widen sparse values so that they can be seen."""
     side = 1 if np.isfinite(values).mean() > 0.3 else max(values.shape[1] // 300, 3)
     grown = cv2.dilate(np.nan_to_num(values, nan=-1), np.ones((side, side), np.uint8))
@@ -50,14 +55,22 @@ def colour_error(depth_m: Floats, truth_m: Floats) -> Pixels:
     scored, predicted, true = scored_pixels(depth_m, truth_m)
     error = np.full(depth_m.shape, np.nan, np.float32)
     error[scored] = abs(predicted - true) / true
-    return _colours(_as_dots(error) / WORST_SHOWN_ERROR, cv2.COLORMAP_VIRIDIS)
+    return _colours(as_dots(error) / WORST_SHOWN_ERROR, cv2.COLORMAP_VIRIDIS)
 
 
 def overlay_truth(image: Pixels, truth_m: Floats) -> Pixels:
     """The truth's colours over the image, where a bad calibration shows as a shift."""
-    dots = _as_dots(resize_nearest(truth_m, *image.shape[1::-1]))
+    dots = as_dots(resize_nearest(truth_m, *image.shape[1::-1]))
     mixed = cv2.addWeighted(image, 0.45, colour_depth(dots), 0.55, 0)
     return np.where(np.isfinite(dots)[..., None], mixed, image)
+
+
+def with_points(image: Pixels, points: Floats | None) -> Pixels:
+    """A copy with a dot at each place, given first in a row as shares of the width and height."""
+    marked, size = image.copy(), image.shape[1::-1]
+    for x, y in (points[:, :2] * size).astype(int).tolist() if points is not None else ():
+        cv2.circle(marked, (x, y), max(size[0] // 200, 2), (0, 255, 0), cv2.FILLED)
+    return marked
 
 
 def side_by_side(pictures: list[Pixels]) -> Pixels:

@@ -21,11 +21,13 @@ def estimate(
     """A frame's depth. A frame that the estimator refuses gets NaN, and is counted."""
     range_m = frame.range_m if estimator.settings.range_topic else None
     try:
-        return estimator.of(replace(frame, range_m=range_m), stream=stream)
+        depth = estimator.of(replace(frame, range_m=range_m), stream=stream)
     except FrameError as error:
         faults[str(error)] += 1
         invalid = np.full(frame.image.shape[:2], np.nan, np.float32)
         return Depth(invalid, frame.camera.pinhole(), frame.image, REFUSED, False, np.nan)
+    faults.update(filter(None, [depth.motion_fault]))
+    return depth
 
 
 def replay(
@@ -41,7 +43,14 @@ def _scores(depth: Depth, truth_m: Floats) -> Scores:
     return errors(predicted, true) | ({"stated_error": float(stated.mean())} if len(stated) else {})
 
 
-def judge(estimator: DepthEstimator, frames: Iterable[Frame]) -> Scores:
-    """The mean errors over unordered frames; empty if none has metric truth in range."""
+def judge(estimator: DepthEstimator, frames: Iterable[Frame], counting: str = "") -> Scores:
+    """The mean errors over unordered frames; empty if none has metric truth in range.
+
+    If `counting` names a domain, `selected` is the share of frames that got it.
+    """
     results = replay(estimator, (f for f in frames if f.metric), Counter(), stream=False)
-    return average(_scores(d, f.truth_m) for f, d in results if f.truth_m is not None)
+    return average(
+        _scores(depth, frame.truth_m) | ({"selected": depth.domain == counting} if counting else {})
+        for frame, depth in results
+        if frame.truth_m is not None
+    )

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adaptive_depth_ros.evaluation.evaluate import Findings
-from adaptive_depth_ros.evaluation.previews import colour_error, colour_still
+from adaptive_depth_ros.evaluation.previews import colour_error, colour_still, with_points
 from adaptive_depth_ros.evaluation.scoring import BANDS
 from adaptive_depth_ros.evaluation.tally import EVENTS, Example, Tally
 from adaptive_depth_ros.geometry.pictures import shrink
@@ -30,6 +30,9 @@ ROWS = {
     "near_too_far": ("Near points reported too far", "{:.1%}"),
     "scale_jitter": ("Scale jitter", "{:.1%}"),
     "depth_change": ("Change of median depth", "{:.1%}"),
+    "motion_anchored": ("Frames anchored by motion", "{:.0%}"),
+    "motion_points": ("Triangulated points a frame", "{:.0f}"),
+    "motion_scale": ("Scale that they imply", "{:.2f}"),
     "latency_p50_ms": ("Latency p50 (ms)", "{:.1f}"),
     "latency_p95_ms": ("Latency p95 (ms)", "{:.1f}"),
     "novel": ("Novel frames", "{:.0%}"),
@@ -72,19 +75,21 @@ def _timeline(tallies: list[Tally], *, scored: bool) -> str:
         for moment in tally.moments:
             for what in (moment.domain, *(key for key in EVENTS if key in moment.events)):
                 lanes.setdefault(f"{tally.name}: {what}", (colour, []))[1].append(moment.number)
-    heights = [2.6] * scored + [0.22 * len(lanes) + 0.2]
+    moved = any(np.isfinite(m.motion_scale) for tally in tallies for m in tally.moments)
+    curves = [("abs_rel", "AbsRel")] * scored + [("motion_scale", "scale from motion")] * moved
+    heights = [2.2] * len(curves) + [0.22 * len(lanes) + 0.2]
     figure = Figure((10, sum(heights) + 0.7), layout="constrained")
     plots = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for lane, (colour, numbers) in enumerate(lanes.values()):
         plots[-1].plot(numbers, [lane] * len(numbers), "|", color=f"C{colour}", markeredgewidth=2)
     plots[-1].set_yticks(range(len(lanes)), list(lanes))
     plots[-1].set(xlabel="frame", ylim=(len(lanes) - 0.5, -0.5))
-    if scored:
+    for axes, (key, label) in zip(plots, curves, strict=False):
         for tally in tallies:
-            points = [(m.number, m.abs_rel) for m in tally.moments]
-            plots[0].plot(*np.reshape(points, (-1, 2)).T, ".-", linewidth=1, markersize=2)
-        plots[0].set_ylabel("AbsRel")
-        _legend(plots[0], tallies)
+            points = [(m.number, getattr(m, key)) for m in tally.moments]
+            axes.plot(*np.reshape(points, (-1, 2)).T, ".-", linewidth=1, markersize=2)
+        axes.set_ylabel(label)
+        _legend(axes, tallies)
     return _drawn(figure)
 
 
@@ -110,7 +115,7 @@ def _pictures(example: Example) -> list[str]:
     depth = example.depth
     size = (_PICTURE_WIDTH, max(_PICTURE_WIDTH * depth.camera.height // depth.camera.width, 1))
     pictures = (
-        depth.image,
+        with_points(depth.image, depth.corners),
         colour_still(depth.metres),
         colour_error(depth.metres, example.truth_m),
     )

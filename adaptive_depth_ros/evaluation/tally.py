@@ -12,6 +12,7 @@ from adaptive_depth_ros.frame import Depth
 from adaptive_depth_ros.geometry.camera import Floats
 
 EVENTS = ("skips", "rollbacks", "range_rejections")
+_MOTION = ("motion_points", "motion_scale")
 _MOST_MOMENTS = 2000
 _EXAMPLES = 2
 _LATENCY_STEP = 1.005
@@ -26,6 +27,7 @@ class Moment:
     abs_rel: float
     """The worst of its frames."""
     events: set[str]
+    motion_scale: float
 
 
 class Example(NamedTuple):
@@ -62,7 +64,9 @@ class Tally:
             for key, value in levels.items()
             if self._is_stream and key in self._last
         }
-        for key, value in (scores | steps | {"novel": float(depth.novel)}).items():
+        motion = {key: depth.state[key] for key in depth.state.keys() & _MOTION}
+        motion |= {"motion_anchored": depth.corners is not None} if motion else {}
+        for key, value in (scores | steps | motion | {"novel": float(depth.novel)}).items():
             self._sums[key] = self._sums.get(key, 0) + value
             self._counts[key] += 1
         if latency_ms := scores.get("latency_ms"):
@@ -78,7 +82,13 @@ class Tally:
 
     def _add_moment(self, depth: Depth, abs_rel: float) -> None:
         events = {key for key in EVENTS if depth.state.get(key, 0) > self._state.get(key, 0)}
-        moment = Moment(self.domains.total(), depth.domain, abs_rel, events)
+        moment = Moment(
+            self.domains.total(),
+            depth.domain,
+            abs_rel,
+            events,
+            depth.state.get("motion_scale", math.nan),
+        )
         if moment.number % self._stride:
             _merge(self.moments[-1], moment)
             return

@@ -134,6 +134,10 @@ class Camera:
         y = (np.arange(self.height, dtype=np.float32) - self.cy) / self.fy
         return np.stack(np.meshgrid(x, y)).astype(np.float32, copy=False)
 
+    def places(self, pixels: NDArray) -> Floats:
+        """(N, 2) pixels as shares of the width and height, which are the same at any size."""
+        return ((pixels + 0.5) / (self.width, self.height)).astype(np.float32)
+
     def unproject(self, depth_m: Floats) -> Floats:
         """The point of every pixel, (height, width, 3)."""
         x, y = self.rays()

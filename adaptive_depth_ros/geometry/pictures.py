@@ -96,3 +96,17 @@ def hide(values: Floats, hidden: Hidden | None) -> Floats:
     if hidden is not None:
         values[resize_nearest(hidden, *values.shape[::-1])] = np.nan
     return values
+
+
+def resized(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """A smooth map at (rows, columns)."""
+    return (
+        values if values.shape == shape else np.asarray(cv2.resize(values, shape[::-1]), np.float32)
+    )
+
+
+def values_at(values: Floats, places: Floats) -> Floats:
+    """Bilinear samples, (N,), of a map at (N, 2) shares of the width and height."""
+    x, y = (places * values.shape[::-1] - 0.5).T[:, None].astype(np.float32)
+    samples = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(samples[0], np.float32)

@@ -41,13 +41,17 @@ class Outcome:
     path: Path
     before: Scores
     after: Scores
+    evidence: str
+    """What the errors are measured against, and how."""
     faults: Counter[str]
 
     @property
     def summary(self) -> str:
         """One line for the user."""
         before, after = self.before["abs_rel"], self.after["abs_rel"]
-        return f"learned {self.path}: AbsRel {before:.3f} before, {after:.3f} after"
+        return (
+            f"learned {self.path}: AbsRel {before:.3f} before, {after:.3f} after, {self.evidence}"
+        )
 
 
 def _judge(estimator: DepthEstimator, frames: list[Frame]) -> Scores:
@@ -89,10 +93,8 @@ def _fit(
     return weights
 
 
-def _routing(estimator: DepthEstimator, request: Request, frames: list[Frame]) -> dict[str, Tensor]:
+def _routing(catalogue: Catalogue, request: Request, descriptors: Tensor) -> dict[str, Tensor]:
     """What will select the domain. It is refused here if it cannot be told from another."""
-    catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
-    descriptors = describe_frames(encoder, Source.whole(frames).thinned(_MOST_DESCRIPTORS))
     rivals = [domain for name, domain in catalogue.domains.items() if name != request.name]
     strict = not request.settings.force
     factor = fit_distance_factor(catalogue.base, rivals, descriptors.numpy(), strict=strict)
@@ -119,33 +121,46 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
     """Train and store a domain. Whatever fails, the bank stays as it was."""
     check_name(request.name)
     recipe, faults = recipe or PRESETS[request.settings.preset], Counter[str]()
-    recordings, held = read_split(request, recipe, faults, report)
-    report(Progress("checking", 0, 1))
     estimator = DepthEstimator(**asdict(request.model))
-    catalogue = estimator.catalogue
+    catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
     catalogue.bank.check_writable()
+    recordings, held, evidence = read_split(request, recipe, estimator, faults, report)
+    report(Progress("checking", 0, 1))
     recordings = [
         label(estimator, frames, path)
         for frames, path in zip(recordings, request.inputs, strict=True)
     ]
     before = _judge(estimator, held)
     frames = [frame for recording in recordings for frame in recording]
-    routing = _routing(estimator, request, frames)
+    descriptors = describe_frames(encoder, Source.whole(frames).thinned(_MOST_DESCRIPTORS))
+    routing = _routing(catalogue, request, descriptors)
     report(Progress("checking", 1, 1))
 
     weights = _fit(estimator, [Source.whole(one) for one in recordings if one], recipe, report)
     report(Progress("judging", 0, 1))
     about, sha256 = _about(request, catalogue.base, frames + held), catalogue.base.encoder_sha256
     domain = Domain.from_weights(request.name, weights, routing, about=about, encoder_sha256=sha256)
-    estimator.try_out(domain)
-    after = _judge(estimator, held)
+    estimator.try_out(domain, pinned=False)
+    after = pinned = judge(estimator, held, counting=domain.name)
+    evidence = (
+        f"camera only, on {len(held)} frames that it did not train on and was selected for "
+        f"{after['selected']:.0%} of, against {evidence}"
+    )
     if not (after["abs_rel"] < before["abs_rel"] or request.settings.force):
         raise RefusedError(
             f"the new domain does not beat what is in use: AbsRel {after['abs_rel']:.3f} against "
-            f"{before['abs_rel']:.3f} on {len(held)} frames that it did not train on; "
-            "the bank is unchanged"
+            f"{before['abs_rel']:.3f}, {evidence}; the bank is unchanged"
         )
-    domain.about.update(abs_rel=after["abs_rel"], validation={"before": before, "after": after})
-    path = catalogue.bank.add(calibrated(domain, after))
+    if after["selected"] < 1:
+        estimator.try_out(domain)
+        pinned = judge(estimator, held)
+    validation = {"before": before, "after": after, "evidence": evidence}
+    domain.about.update(abs_rel=after["abs_rel"], validation=validation)
+
+    def among_todays_rivals(stored: Domain) -> Domain:
+        """Another trainer may have added one meanwhile."""
+        return stored.with_routing(_routing(catalogue.reloaded(), request, descriptors))
+
+    path = catalogue.bank.add(calibrated(domain, pinned), among_todays_rivals)
     report(Progress("judging", 1, 1))
-    return Outcome(path, before, after, faults)
+    return Outcome(path, before, after, evidence, faults)

@@ -18,6 +18,7 @@ from adaptive_depth_ros.learning.muon import Muon, suits_muon
 from adaptive_depth_ros.networks.tensor_files import reading, serialise
 
 _WARM_UP_SHARE = 0.08
+_STEPS_UNCHECKED = 50
 
 
 def one_cycle(step: int, steps: int) -> float:
@@ -52,6 +53,7 @@ class Optimisation:
         self, groups: Sequence[Group], steps: int, weight_decay: float, *, muon: bool
     ) -> None:
         self.step, self.steps = 0, steps
+        self._is_finite: Tensor | bool = True
 
         def chosen(wanted: Callable[[Tensor], bool], decay: float) -> list[dict[str, Any]]:
             return [
@@ -96,7 +98,11 @@ class Optimisation:
     def descend(self, loss: Callable[[], Tensor]) -> Tensor:
         """Count a step, update the parameters, and return the loss."""
         (value := self._loss(loss)).backward()
-        nn.utils.clip_grad_norm_(self._owners, 1.0, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self._owners, 1.0, foreach=True)
+        self._is_finite = (value.detach() + norm).isfinite() & self._is_finite
+        # Reading it waits for the GPU, so it is read seldom there.
+        if not value.is_cuda or self.step % _STEPS_UNCHECKED == 0 or self.step + 1 >= self.steps:
+            self._check()
         for scheduler in self._schedulers:
             scheduler.step()
             scheduler.optimizer.step()
@@ -104,8 +110,16 @@ class Optimisation:
         self.step += 1
         return value.detach()
 
+    def _check(self) -> None:
+        if not self._is_finite:
+            raise ModelError(
+                f"the loss or its gradient is not finite by step {self.step + 1}, so training has "
+                "stopped and nothing from it is stored; check the data, or lower the rate"
+            )
+
     def save(self, path: Path, job: str) -> None:
         """Write the parameters and the optimiser's state. `job` says what they belong to."""
+        self._check()
         tensors = {
             f"{index}.{name}": value
             for index, (parameter, optimiser) in enumerate(self._owners.items())

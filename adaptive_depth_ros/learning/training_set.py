@@ -4,13 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from adaptive_depth_ros.declarations import as_path
-from adaptive_depth_ros.errors import RecordingError
+from adaptive_depth_ros.errors import NoTruthError, RecordingError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.replay import REFUSED, replay
 from adaptive_depth_ros.frame import Depth, Frame
@@ -18,10 +20,15 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.learning.domain_fit import LearnRecipe
 from adaptive_depth_ros.learning.examples import read_examples
+from adaptive_depth_ros.learning.motion_labels import read_anchored
 from adaptive_depth_ros.learning.validation import hold_back
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.progress import Report
+from adaptive_depth_ros.recordings.bag import SCAN, open_bag
+from adaptive_depth_ros.recordings.storage import storage_files
+from adaptive_depth_ros.recordings.topics import labelling_topic, motion_topics
 from adaptive_depth_ros.settings import (
+    FEWEST_FRAMES,
     CameraSettings,
     LearnSettings,
     ModelSettings,
@@ -29,7 +36,6 @@ from adaptive_depth_ros.settings import (
     TruthSettings,
 )
 
-FEWEST_FRAMES = 15
 _MOST_FRAMES_JUDGED = 60
 _FRAMES_CHECKED = 8
 _MOST_SCALE_GAP = 4.0
@@ -50,33 +56,86 @@ class Request:
     truth: TruthSettings = field(default_factory=TruthSettings)
 
 
-def read_split(
-    request: Request, recipe: LearnRecipe, faults: Counter[str], report: Report
-) -> tuple[list[list[Frame]], list[Frame]]:
+class Split(NamedTuple):
     """The training frames of each input, and the frames to judge by."""
+
+    recordings: list[list[Frame]]
+    held: list[Frame]
+    evidence: str
+    """What the truth of `held` is."""
+
+
+def _read(
+    path: Path,
+    request: Request,
+    chosen: RangeSettings,
+    estimator: DepthEstimator,
+    faults: Counter[str],
+    report: Report,
+) -> tuple[list[Frame], list[Frame], str]:
+    """An input's frames as they train, the same as they are judged, and by what."""
+    truth, topic, is_sensor = request.truth, None, True
+    if storage_files(path):
+        with open_bag(path) as bag:
+            topic = labelling_topic(bag, truth.truth_topic)
+            is_sensor = bool(topic and bag.types[topic] != SCAN)
+            moves = request.settings.motion == "auto" and motion_topics(
+                bag, request.camera.odom_topic
+            )
+            if not (topic or moves):
+                raise NoTruthError(
+                    f"no truth topic, scan or odometry to learn from in {path}; "
+                    f"it has: {', '.join(bag.types)}"
+                )
+    if is_sensor:
+        frames = read_examples(path, (request.camera, chosen, truth), faults, report)
+        return frames, frames, f"the depth of {topic or path.name}"
+    reading = (request.camera, chosen, replace(truth, truth_topic=topic or ""))
+    anchoring = DepthEstimator(sharing=estimator, motion=request.settings.motion)
+    examples = read_anchored(path, reading, anchoring, faults, report)
+    evidence = f"the line of {topic} alone, which says nothing of depth above or below it"
+    if by_motion := any(one.by_motion for one in examples):
+        evidence = "corners triangulated from motion, which have errors of their own"
+    judged = [
+        one.measured if one.by_motion == by_motion else replace(one.measured, truth_m=None)
+        for one in examples
+    ]
+    return [one.labelled for one in examples], judged, evidence
+
+
+def read_split(
+    request: Request,
+    recipe: LearnRecipe,
+    estimator: DepthEstimator,
+    faults: Counter[str],
+    report: Report,
+) -> Split:
+    """Read every input. `estimator` helps to label a bag that has no depth sensor."""
+    read = partial(_read, request=request, estimator=estimator, faults=faults, report=report)
     each = max((request.chosen.max_frames or recipe.max_frames) // len(request.inputs), 1)
-    reading = (request.camera, replace(request.chosen, max_frames=each), request.truth)
-    recordings = [read_examples(path, reading, faults, report) for path in request.inputs]
+    inputs = [
+        read(path, chosen=replace(request.chosen, max_frames=each)) for path in request.inputs
+    ]
+    recordings, evidence = [frames for frames, _, _ in inputs], [one for _, _, one in inputs]
     if (count := sum(map(len, recordings))) < FEWEST_FRAMES:
         reasons = "".join(f"; {n}: {reason}" for reason, n in faults.most_common(2))
         raise RecordingError(
-            f"only {count} different frames have true depth, "
+            f"only {count} different frames have measured depth, "
             f"and learning needs {FEWEST_FRAMES}{reasons}"
         )
     if validation := as_path(request.settings.validate):
         if validation.resolve() in [path.resolve() for path in request.inputs]:
             raise RecordingError(f"{validation} cannot both train and validate")
-        reading = (request.camera, RangeSettings(max_frames=_MOST_FRAMES_JUDGED), request.truth)
-        held = read_examples(validation, reading, faults, report)
+        _, held, *evidence = read(validation, chosen=RangeSettings(max_frames=_MOST_FRAMES_JUDGED))
     else:
-        splits = [hold_back(frames, recipe.held_share, gap=1) for frames in recordings]
-        recordings = [list(train) for train, _ in splits]
-        held = [frame for _, part in splits for frame in part.thinned(_MOST_FRAMES_JUDGED)]
-    if not (held := [frame for frame in held if frame.metric]):
+        recordings = [list(hold_back(frames, recipe.held_share, gap=1)[0]) for frames in recordings]
+        parts = (hold_back(judged, recipe.held_share)[1] for _, judged, _ in inputs)
+        held = [frame for part in parts for frame in part.thinned(_MOST_FRAMES_JUDGED)]
+    if not (held := [frame for frame in held if frame.metric and frame.has_truth]):
         raise RecordingError(
             "no frames with metric truth are left to judge by; add more, or give --validate"
         )
-    return recordings, held
+    return Split(recordings, held, " and ".join(dict.fromkeys(evidence)))
 
 
 def _check_unit(results: Sequence[tuple[Frame, Depth]], source: Path) -> None:

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import sys
+import tempfile
 import threading
 import time
 from dataclasses import asdict
@@ -20,8 +22,9 @@ def _send(**update: object) -> None:
     print(json.dumps(update), flush=True)
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(scratch: str) -> None:
     os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
 
 
@@ -30,11 +33,13 @@ def main() -> None:
     os.nice(_NICENESS)
     # Spinning threads would take the cores that low priority is meant to leave to depth.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    job = json.loads(sys.argv[1])
+    # An unpacked bag then lies where the node can remove it, however this process ends.
+    tempfile.tempdir = job["scratch"]
+    threading.Thread(target=_end_with_parent, args=[job["scratch"]], daemon=True).start()
     from adaptive_depth_ros.learning.learn import learn_domain  # noqa: PLC0415
     from adaptive_depth_ros.learning.training_set import Request  # noqa: PLC0415
 
-    job = json.loads(sys.argv[1])
     began: dict[str, tuple[float, int]] = {}
 
     def report(update: Progress) -> None:

@@ -7,6 +7,14 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.messages.fields import Message
 
 
+def sweep_s(message: Message) -> float:
+    """How long after its stamp a scan ends; 0 if it does not say, or is no scan."""
+    if not hasattr(message, "ranges"):
+        return 0.0
+    lengths_s = (message.time_increment * len(message.ranges), message.scan_time)
+    return next((float(length_s) for length_s in lengths_s if 0 < length_s < 1), 0.0)
+
+
 def decode_scan(message: Message) -> tuple[Floats, NDArray | None]:
     """The returns, (N, 3), and their seconds after the stamp if the scan has times.
 

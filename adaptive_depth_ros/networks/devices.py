@@ -5,11 +5,14 @@ import gc
 import logging
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 
 import cv2
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from adaptive_depth_ros.errors import ModelError
@@ -39,6 +42,14 @@ def claim_device(settings: EncoderSettings) -> torch.device:
             "There is an NVIDIA GPU, but %s. Using the CPU.", problem
         )
     return torch.device("cpu")
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def one_thread() -> AbstractContextManager:
+    """For small matrices between frames. More threads would wake late, and spin into the next."""
+    return _thread_pools().limit(limits=1)
 
 
 def keep_freed_memory() -> None:

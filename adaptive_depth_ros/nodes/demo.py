@@ -1,11 +1,13 @@
 """The demo: a depth node and a player as separate processes, watched from a third."""
 
+import math
 import subprocess
-import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +18,10 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 
 from adaptive_depth_ros.errors import DepthError
-from adaptive_depth_ros.evaluation.metrics import average, score
-from adaptive_depth_ros.evaluation.previews import (
-    colour_error,
-    colour_still,
-    side_by_side,
-    write_picture,
-)
+from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.evaluation.metrics import Scores, average, score
+from adaptive_depth_ros.evaluation.replay import estimate
+from adaptive_depth_ros.evaluation.sheet import Scene
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.masks import read_mask
@@ -36,6 +35,7 @@ from adaptive_depth_ros.recordings.topics import truth_topics
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, Settings, TruthSettings
 
 _LONGEST_S = 30.0
+_MOST_SCORED = 200
 _MOST_KEPT_BYTES = 500 * 2**20
 
 
@@ -97,48 +97,47 @@ def _watch(source: BagFrames, parameters: dict[str, object]) -> _Watcher:
     return watcher
 
 
-def _score(frames: Iterable[Frame], depths: dict[int, Floats], out: Path) -> dict[str, object]:
-    scores, picture = [], None
-    for frame in frames:
-        if (depth_m := depths.get(frame.stamp_ns)) is None:
-            continue
-        if frame.truth_m is not None:
-            scores.append(score(depth_m, frame.truth_m))
-        if picture is None or (len(scores) == 1 and frame.truth_m is not None):
-            error = [] if frame.truth_m is None else [colour_error(depth_m, frame.truth_m)]
-            picture = side_by_side([frame.rectified().image, colour_still(depth_m), *error])
-    if picture is not None:
-        write_picture(out, picture)
-    if not (mean := average(scores)):
-        return {"error": "unknown: the bag has no true depth"}
-    return {"AbsRel, no scale alignment": mean["abs_rel"], "RMSE (m)": mean["rmse"]}
+def _scene(
+    title: str, frames: Iterable[Frame], depths: dict[int, Floats], settings: Settings
+) -> Scene:
+    """Score the node's depth. Where it had odometry, the same frames run here without it."""
+    alone = cache(partial(DepthEstimator, settings, motion="off"))
+    scores, shown = defaultdict[str, list[Scores]](list), None
+    stride, middle_ns = math.ceil(len(depths) / _MOST_SCORED), sorted(depths)[len(depths) * 2 // 3]
+    for frame in islice((one for one in frames if one.stamp_ns in depths), 0, None, stride):
+        depths_m = {"depth": depths[frame.stamp_ns]}
+        if frame.odometry and settings.motion == "auto":
+            unaided = estimate(alone(), frame, Counter(), stream=True)
+            depths_m = {"camera only": unaided.metres, "with odometry": depths_m["depth"]}
+        if frame.truth_m is not None and frame.has_truth:
+            for name, depth_m in depths_m.items():
+                scores[name].append(score(depth_m, frame.truth_m))
+        if shown is None or (frame.stamp_ns <= middle_ns and frame.has_truth >= shown[0].has_truth):
+            shown = (frame, depths_m)
+    if shown is None:
+        raise DepthError("no depth arrived under the stamp of an image")
+    means = {name: average(scores[name]).get("abs_rel") for name in shown[1]}
+    return Scene(title, *shown, {name: mean for name, mean in means.items() if mean is not None})
 
 
 def run_demo(
-    path: Path | None, out: Path, settings: Settings, camera: CameraSettings, truth: TruthSettings
-) -> dict[str, object]:
-    """Replay up to 30 s of a bag through the real nodes, write the picture, and return figures."""
+    title: str, path: Path, settings: Settings, camera: CameraSettings, truth: TruthSettings
+) -> tuple[Scene, dict[str, object]]:
+    """Replay up to 30 s of a bag through the real nodes, and give a frame and the figures."""
     stay_on_loopback()
-    with tempfile.TemporaryDirectory() as scratch:
-        if path is None:
-            from adaptive_depth_ros.recordings.motorcycle import write_motorcycle_bag  # noqa: PLC0415
-
-            write_motorcycle_bag(path := Path(scratch) / "motorcycle")
-        with open_bag(path) as bag:
-            source = BagFrames(bag, camera, truth if truth_topics(bag) else None)
-            watcher = _watch(source, asdict(settings) | asdict(camera))
-            frames, mask = (
-                source.read(RangeSettings(end=_LONGEST_S), Counter()),
-                read_mask(camera.mask),
-            )
-            errors = _score((frame.masked(mask) for frame in frames), watcher.depths, out)
+    with open_bag(path) as bag:
+        source = BagFrames(bag, camera, truth if truth_topics(bag) else None, settings.range_sensor)
+        watcher = _watch(source, asdict(settings) | asdict(camera))
+        frames, mask = source.read(RangeSettings(end=_LONGEST_S), Counter()), read_mask(camera.mask)
+        scene = _scene(title, (frame.masked(mask) for frame in frames), watcher.depths, settings)
     times = sorted(watcher.answered_s.values())
     latencies = [
         at - watcher.sent_s[stamp]
         for stamp, at in watcher.answered_s.items()
         if stamp in watcher.sent_s
     ]
-    return {
+    errors = {f"AbsRel, {name}": value for name, value in scene.abs_rels.items()}
+    return scene, {
         "frames answered": f"{len(times)} of {len(watcher.sent_s | watcher.answered_s)}",
         "rate (Hz)": f"{(len(times) - 1) / max(times[-1] - times[0], 1e-9):.1f}",
         "latency p50, p95 (ms)": "{:.0f}, {:.0f}".format(
@@ -146,5 +145,5 @@ def run_demo(
         ),
         "node's peak memory (MB)": f"{watcher.peak_mb:.0f}",
         "domains": ", ".join(f"{name} {count}" for name, count in watcher.domains.most_common()),
-        **errors,
+        **(errors or {"error": "unknown: the bag has no true depth"}),
     }

@@ -17,6 +17,7 @@ from adaptive_depth_ros.nodes.cameras import camera_values
 from adaptive_depth_ros.nodes.health import Verdict
 from adaptive_depth_ros.nodes.outputs import Outputs, diagnostic
 from adaptive_depth_ros.nodes.parameters import declare_settings
+from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.nodes.stream import Stream
 from adaptive_depth_ros.settings import NODE_SETTINGS, Settings
@@ -41,6 +42,7 @@ class DepthNode(LifecycleNode):
         self._turns = ThreadPoolExecutor(1)
         self._watcher: BankWatcher | None = None
         self._streams: list[Stream] = []
+        self._poses: dict[str, PoseFeed] = {}
         self._failure, self._logged = "", dict[str, str]()
         self.values = declare_settings(self, NODE_SETTINGS["depth"], self._on_change)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 20)
@@ -81,17 +83,24 @@ class DepthNode(LifecycleNode):
         """Start the streams."""
         try:
             for one in self._loaded:
-                self._streams.append(Stream(self, *one, self._turns))
+                self._streams.append(Stream(self, *one, self._turns, self._pose_feed))
         except Exception as error:  # noqa: BLE001
             self.on_deactivate(None)
             return self._fail(error)
         self._failure = ""
         return TransitionCallbackReturn.SUCCESS
 
+    def _pose_feed(self, topic: str) -> PoseFeed:
+        if topic not in self._poses:
+            self._poses[topic] = PoseFeed(self, topic)
+        return self._poses[topic]
+
     def on_deactivate(self, _state: LifecycleState | None) -> TransitionCallbackReturn:
         """Stop the streams."""
         while self._streams:
             self._streams.pop().close()
+        while self._poses:
+            self._poses.popitem()[1].close()
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, _state: LifecycleState | None) -> TransitionCallbackReturn:

@@ -15,6 +15,7 @@ from adaptive_depth_ros.frame import Depth
 
 SILENT_AFTER_S = 3.0
 _MOST_REFUSALS_LISTED = 3
+_MOTION_LINGERS_S = 1.5
 
 
 class Trouble(Enum):
@@ -22,10 +23,12 @@ class Trouble(Enum):
 
     FROZEN = (5.0, "publishing depth, but every frame has the same pixels: is the camera frozen?")
     UNANCHORED = (SILENT_AFTER_S, "no range points, so keeping what was learned: ")
+    MOTION = (0.0, "no metres from odometry, so keeping what was learned: ")
+    NO_ODOMETRY = (SILENT_AFTER_S, "no odometry, so keeping what was learned: ")
     SCAN = (0.0, "")
     NOVEL = (
         10.0,
-        "this place fits no known domain; record a bag with true depth here, and learn it",
+        "this place fits no known domain; record a bag of a drive here, and learn it",
     )
 
     def __init__(self, patience_s: float, message: str) -> None:
@@ -59,7 +62,7 @@ class Health:
         """Since when the published frames have had each, and its detail."""
         self._domain, self._latency_s, self._pixels = "", 0.0, 0
         self._read_at = self._heard_at = self._caught_up_at = time.monotonic()
-        self._counts_read = (0, 0)
+        self._counts_read, self._motion_fault_at = (0, 0), -math.inf
 
     def _count(self, outcome: str) -> float:
         self._totals[outcome] += 1
@@ -77,6 +80,11 @@ class Health:
         with self._lock:
             before_s, now = self._last["published"], self._count("published")
             earlier = self._troubles if now - before_s < SILENT_AFTER_S else {}
+            # A reset lasts only a few frames, and must still be there when this is read.
+            if Trouble.MOTION in troubles:
+                self._motion_fault_at = now
+            elif Trouble.MOTION in earlier and now - self._motion_fault_at < _MOTION_LINGERS_S:
+                troubles[Trouble.MOTION] = earlier[Trouble.MOTION][1]
             self._troubles = {t: (earlier.get(t, (now,))[0], d) for t, d in troubles.items()}
             self._domain, self._latency_s, self._pixels = depth.domain, latency_s, pixels
 

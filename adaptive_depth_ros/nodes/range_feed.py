@@ -1,12 +1,9 @@
-"""Subscribe to a range sensor, and to the transforms that place it."""
+"""Subscribe to a range sensor."""
 
-import importlib
-import importlib.util
-import threading
 import time
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.qos import qos_profile_sensor_data
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan, PointCloud2
 
@@ -15,8 +12,8 @@ from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.messages.camera_info import info_topic_beside
 from adaptive_depth_ros.messages.fields import Message
-from adaptive_depth_ros.recordings.range_sensor import RangeSensor
-from adaptive_depth_ros.recordings.transforms import Transforms
+from adaptive_depth_ros.nodes.pose_feed import PoseFeed
+from adaptive_depth_ros.recordings.range_sensor import MOST_CARRIED_NS, RangeSensor
 from adaptive_depth_ros.settings import TruthSettings
 
 _KINDS = {
@@ -28,26 +25,23 @@ _KINDS = {
 class RangeFeed:
     """The executor's thread puts messages in; the worker projects them."""
 
-    def __init__(self, node: Node, settings: TruthSettings) -> None:
-        self._node, self._lock = node, threading.Lock()
+    def __init__(self, node: Node, settings: TruthSettings, poses: PoseFeed) -> None:
+        self._node, self._lock = node, poses.changed
         topic = node.resolve_topic_name(settings.truth_topic)
-        self._sensor = RangeSensor(topic, settings, Transforms())
+        self._sensor = RangeSensor(topic, settings, poses.transforms, MOST_CARRIED_NS)
         self._subscribed, self._subscriptions = False, list[Subscription]()
         self.problem = ""
         """Why the last frame got no points."""
-        if importlib.util.find_spec("tf2_msgs"):
-            kind = importlib.import_module("tf2_msgs.msg").TFMessage
-            latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self._subscribe(kind, "/tf", 100)
-            self._subscribe(kind, "/tf_static", latched)
         self.follow_publishers()
 
-    def _subscribe(self, kind: type, topic: str, qos: QoSProfile | int) -> None:
+    def _subscribe(self, kind: type, topic: str) -> None:
         def receive(message: Message) -> None:
             with self._lock:
                 self._sensor.receive(topic, message, time.monotonic_ns())
 
-        self._subscriptions.append(self._node.create_subscription(kind, topic, receive, qos))
+        self._subscriptions.append(
+            self._node.create_subscription(kind, topic, receive, qos_profile_sensor_data)
+        )
 
     def follow_publishers(self) -> None:
         """Subscribe once a publisher shows the topic's type."""
@@ -55,9 +49,9 @@ class RangeFeed:
         kind = next((_KINDS[p.topic_type] for p in offers if p.topic_type in _KINDS), None)
         if kind and not self._subscribed:
             self._subscribed = True
-            self._subscribe(kind, topic, qos_profile_sensor_data)
+            self._subscribe(kind, topic)
             if kind in (Image, CompressedImage):
-                self._subscribe(CameraInfo, info_topic_beside(topic), qos_profile_sensor_data)
+                self._subscribe(CameraInfo, info_topic_beside(topic))
 
     def depth_for(self, frame: Frame) -> Floats | None:
         """The points measured with a frame; None, and a `problem`, if there are none to trust."""

@@ -18,11 +18,13 @@ from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
 from adaptive_depth_ros.geometry.masks import read_mask
+from adaptive_depth_ros.geometry.poses import Odometry
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.images import frame_from_messages
 from adaptive_depth_ros.nodes.camera_feed import Arrival, CameraFeed
 from adaptive_depth_ros.nodes.health import Health, Trouble, Verdict
 from adaptive_depth_ros.nodes.outputs import SCAN_TOPIC, Outputs
+from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.range_feed import RangeFeed
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.recordings.bag import open_bag
@@ -33,7 +35,8 @@ from adaptive_depth_ros.settings import CameraSettings
 class Stream:
     """One camera while the node is active. A frame is published while the next is estimated.
 
-    `turns` runs the network for every camera, in the order in which they ask.
+    `turns` runs the network for every camera, in the order in which they ask. `poses` gives
+    the feed of an odometry topic, which they share too.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class Stream:
         estimator: DepthEstimator,
         outputs: Outputs,
         turns: Executor,
+        poses: Callable[[str], PoseFeed],
     ) -> None:
         self._estimator, self._outputs, self._turns = estimator, outputs, turns
         camera, usual = pick(CameraSettings, values), f"/{name or 'camera'}/image_raw"
@@ -59,7 +63,10 @@ class Stream:
         self._needs_info = not (self._lens.from_file or camera.hfov)
         self.feed = CameraFeed(node, topic, info_topic, reliable=values["reliable_input"])
         sensor = estimator.settings.range_sensor
-        self._ranges = RangeFeed(node, sensor) if sensor else None
+        moves = estimator.settings.motion == "auto"
+        self._poses = poses(camera.odom_topic) if moves or sensor else None
+        self._ranges = RangeFeed(node, sensor, self._poses) if sensor and self._poses else None
+        self._odometry, self._no_odometry = "none", ""
         self.health = Health()
         self._sender = OneBehind()
         self._worker = threading.Thread(target=self._work, daemon=True)
@@ -87,10 +94,25 @@ class Stream:
             self.health.unwanted()
             return
         frame = frame_from_messages(arrival.message, info, self._lens).masked(self._mask)
+        frame = replace(frame, odometry=self._odometry_for(frame))
         depth = self._turns.submit(self._estimate, frame, floor=SCAN_TOPIC in topics).result()
         header = Header(stamp=arrival.message.header.stamp, frame_id=frame.frame_id)
         publish = partial(self._publish, topics, header, depth, arrival.monotonic_s)
         self._sender(self._counting_faults, publish)
+
+    def _odometry_for(self, frame: Frame) -> Odometry | None:
+        if self._poses is None:
+            return None
+        try:
+            odometry = self._poses.odometry_for(frame, patient=not self._no_odometry)
+            self._no_odometry = ""
+        except DepthError as error:
+            odometry, self._no_odometry = None, str(error)
+        kind = (
+            "pose" if odometry and odometry.mounted else f"distance only: no TF to {frame.frame_id}"
+        )
+        self._odometry = kind if odometry else "none"
+        return odometry
 
     def _estimate(self, frame: Frame, *, floor: bool) -> Depth:
         range_m = self._ranges.depth_for(frame) if self._ranges else None
@@ -101,6 +123,7 @@ class Stream:
             return time.monotonic() - arrived_s
 
         details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s)}
+        details |= {Trouble.MOTION: depth.motion_fault, Trouble.NO_ODOMETRY: self._no_odometry}
         if self._ranges and depth.anchors is None and not self._estimator.frozen:
             details[Trouble.UNANCHORED] = self._ranges.problem or "they are wild, or out of view"
         self.health.published(depth, latency_s(), details)
@@ -108,10 +131,14 @@ class Stream:
     def diagnose(self, of_bank: list[str]) -> tuple[Verdict, dict[str, object]]:
         """How the stream is doing, given the bank's problems, with its figures."""
         self.feed.follow_publishers()
-        if self._ranges:
-            self._ranges.follow_publishers()
+        for feed in (self._ranges, self._poses):
+            if feed:
+                feed.follow_publishers()
         why_silent = partial(self.feed.why_silent, self._outputs.topics)
-        return self.health.read(self.feed.received, self.feed.dropped, why_silent, of_bank)
+        verdict, figures = self.health.read(
+            self.feed.received, self.feed.dropped, why_silent, of_bank
+        )
+        return verdict, figures | {"odometry": self._odometry}
 
     def close(self) -> None:
         """Stop after the frame in hand, and forget the stream."""

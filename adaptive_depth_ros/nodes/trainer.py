@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -67,8 +68,9 @@ class TrainerNode(Node):
         ]
         if missing := [str(path) for path in inputs if not path.exists()]:
             raise SettingsError(f"{', '.join(missing)} does not exist")
-        job = json.dumps({"inputs": list(map(str, inputs)), "values": self._values})
-        command = [sys.executable, "-m", "adaptive_depth_ros.learning.worker", job]
+        scratch = TemporaryDirectory(ignore_cleanup_errors=True)
+        job = {"inputs": list(map(str, inputs)), "values": self._values, "scratch": scratch.name}
+        command = [sys.executable, "-m", "adaptive_depth_ros.learning.worker", json.dumps(job)]
         # The worker ends when its input closes, so it cannot outlive even a killed node.
         worker = subprocess.Popen(
             command,
@@ -78,14 +80,14 @@ class TrainerNode(Node):
             start_new_session=True,
         )
         self._cancelled = False
-        self._job = (worker, threading.Thread(target=self._follow, args=(worker,)))
+        self._job = (worker, threading.Thread(target=self._follow, args=(worker, scratch)))
         self._publish({"stage": "starting"})
         self._job[1].start()
 
-    def _follow(self, worker: subprocess.Popen[str]) -> None:
+    def _follow(self, worker: subprocess.Popen[str], scratch: TemporaryDirectory[str]) -> None:
         update: dict[str, Any] = {}
         published_at = 0.0
-        with worker:
+        with scratch, worker:
             for line in worker.stdout or ():
                 update = json.loads(line)
                 if "message" not in update and time.monotonic() - published_at > 0.25:

@@ -21,6 +21,8 @@ from adaptive_depth_ros.recordings.media import is_webcam, open_video, photo_pat
 from adaptive_depth_ros.recordings.storage import storage_files
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
+_CLIP_HZ = 10
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -51,8 +53,24 @@ class Recording:
         self, chosen: RangeSettings, faults: Counter[str]
     ) -> tuple[Iterator[Frame], int | None]:
         """At most `max_frames` of the chosen frames, from their whole length."""
-        factor = max(math.ceil((self.count(chosen) or 1) / chosen.max_frames), 1)
-        return self.first(replace(chosen, every=chosen.every * factor), faults)
+        total, most = self.count(chosen) or 1, chosen.max_frames
+        factor = max(total // most, 1)
+        read = max(math.ceil(total / factor), most)
+        frames = self.read(replace(chosen, every=chosen.every * factor), faults)
+        # Fewer than twice too many are read, and those are thinned evenly.
+        kept = (frame for n, frame in enumerate(frames) if n * most % read < most)
+        return islice(kept, most), min(total, most)
+
+    def clips(
+        self, chosen: RangeSettings, number: int, faults: Counter[str]
+    ) -> Iterator[Iterator[Frame]]:
+        """A bag's chosen frames as `number` equal stretches, at about 10 Hz or less."""
+        length_s = (self.count(replace(chosen, every=1)) or 1) / self.rate_hz / number
+        every = max(chosen.every, round(self.rate_hz / _CLIP_HZ))
+        for n in range(number):
+            start_s = chosen.start + n * length_s
+            end_s = start_s + length_s if n < number - 1 else chosen.end
+            yield self.read(replace(chosen, start=start_s, end=end_s, every=every), faults)
 
 
 def _files(
@@ -110,7 +128,7 @@ def _open(
             yield _files(frames.kind, len(frames), frames.__getitem__, frames.left_out)
         elif storage_files(path):
             source = BagFrames(stack.enter_context(open_bag(path)), camera, truth, ranges)
-            yield Recording("bag", source.count, source.read)
+            yield Recording("bag", source.count, source.read, source.rate_hz)
         elif not (path.exists() or is_webcam(path)):
             raise RecordingError(f"{path} does not exist")
         elif truth:

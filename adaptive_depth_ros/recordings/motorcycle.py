@@ -1,14 +1,13 @@
 """The Middlebury 2014 motorcycle (Scharstein et al.), whose disparity ships in scikit-image."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import skimage.data
 
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera
-from adaptive_depth_ros.recordings.bag_writer import create_bag
+from adaptive_depth_ros.geometry.poses import Odometry, displacement
 
 # From the documentation of skimage.data.stereo_motorcycle.
 _FOCAL_PX, _CENTRE_PX, _CENTRE_GAP_PX, _BASELINE_M = 994.978, (311.193, 254.877), 31.086, 0.193001
@@ -23,12 +22,19 @@ def motorcycle() -> Frame:
     return Frame("motorcycle", image, camera, truth_m=truth_m)
 
 
-def write_motorcycle_bag(path: Path, frames: int = 40, rate_hz: float = 10.0) -> None:
-    """The photo as a still camera's recording, with a depth camera for truth."""
-    still = motorcycle()
-    with create_bag(path) as bag:
-        for number in range(frames):
-            at_ns = round((1 + number / rate_hz) * 1e9)
-            frame = replace(still, stamp_ns=at_ns, logged_ns=at_ns)
-            bag.write_image("/camera/image_raw", frame, still.image, still.camera)
-            bag.write_image("/truth/depth", frame, np.asarray(still.truth_m), still.camera)
+def motorcycle_drive(stills: int = 1, rate_hz: float = 5.0) -> list[Frame]:
+    """A camera that moves 19 cm from the right view to the left, with `stills` frames at each.
+
+    Both photos are cropped to one principal point. Only the left has true depth.
+    """
+    left, right, gap = motorcycle(), skimage.data.stereo_motorcycle()[1], round(_CENTRE_GAP_PX)
+    camera = left.camera.cropped(0, 0, left.camera.width - gap, left.camera.height)
+    start = Odometry(displacement(np.zeros(3), np.array([_BASELINE_M, 0, 0])))
+    before = Frame("right", right[:, gap:].copy(), camera, odometry=start)
+    image, truth_m = (np.asarray(one)[:, :-gap].copy() for one in (left.image, left.truth_m))
+    after = Frame("left", image, camera, truth_m=truth_m, odometry=Odometry(np.eye(4)))
+    stamps_ns = (round((1 + number / rate_hz) * 1e9) for number in range(2 * stills))
+    return [
+        replace(frame, stamp_ns=at_ns, logged_ns=at_ns)
+        for frame, at_ns in zip([before] * stills + [after] * stills, stamps_ns, strict=True)
+    ]

@@ -12,16 +12,19 @@ from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import hide
+from adaptive_depth_ros.geometry.poses import Pose, pose_matrix
 from adaptive_depth_ros.messages.camera_info import camera_from_info, info_for
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
-from adaptive_depth_ros.messages.scans import decode_scan
-from adaptive_depth_ros.recordings.transforms import Pose, Transforms, is_static, pose_matrix
+from adaptive_depth_ros.messages.scans import decode_scan, sweep_s
+from adaptive_depth_ros.recordings.transforms import Transforms
 from adaptive_depth_ros.settings import CameraSettings, TruthSettings
 
 MOST_GAP_NS = 100_000_000
-_POINT_TIME_STEP_NS = 5_000_000
+MOST_CARRIED_NS = 450_000_000
+"""A 5 Hz scan is stamped 0.2 s before it is sent, and is the newest for 0.2 s more."""
+_KNOT_SPACING_NS = 25_000_000
 
 
 def parse_extrinsic(text: str) -> Pose | None:
@@ -39,11 +42,26 @@ def parse_extrinsic(text: str) -> Pose | None:
     return pose_matrix(values)
 
 
-class RangeSensor:
-    """Keeps the recent measurements, with the CameraInfo and the poses that place them."""
+def _gap_ns(message: Message, taken_ns: int, seen_ns: int) -> int:
+    """How far an image's time lies outside a measurement's. A scan begins at its stamp."""
+    return max(taken_ns - seen_ns, seen_ns - taken_ns - round(sweep_s(message) * 1e9))
 
-    def __init__(self, topic: str, settings: TruthSettings, transforms: Transforms) -> None:
+
+class RangeSensor:
+    """Keeps the recent measurements, and places them by `transforms`.
+
+    While odometry can carry a measurement to the image's time, it may be `carried_ns` old.
+    """
+
+    def __init__(
+        self,
+        topic: str,
+        settings: TruthSettings,
+        transforms: Transforms,
+        carried_ns: int = MOST_GAP_NS,
+    ) -> None:
         self.topic, self._settings, self._transforms = topic, settings, transforms
+        self._carried_ns = carried_ns
         self._infos: deque[Message] = deque(maxlen=256)
         self.reach_ns = round((0.5 + abs(settings.time_offset)) * 1e9)
         """How long before or after an image the messages that it needs may arrive."""
@@ -51,31 +69,18 @@ class RangeSensor:
         self._recent: deque[tuple[int, int, Message]] = deque()
 
     def receive(self, topic: str, message: Message, arrived_ns: int) -> None:
-        """Take in a measurement, its CameraInfo, transforms or odometry."""
+        """Take in a measurement or its CameraInfo."""
         if topic == self.topic:
             taken_ns = stamp_ns(message) + round(self._settings.time_offset * 1e9)
             self._recent.append((arrived_ns, taken_ns, message))
             while self._recent[0][0] < arrived_ns - 3 * self.reach_ns:
                 self._recent.popleft()
-        elif hasattr(message, "transforms"):
-            self._transforms.add_tf(message, static=is_static(topic))
-        elif hasattr(message, "child_frame_id"):
-            self._transforms.add_odometry(message)
         else:
             self._infos.append(message)
 
     def depth_for(self, frame: Frame) -> Floats:
         """The nearest measurement over the frame's rectified view."""
-        gap_ns, taken_ns, message = min(
-            ((abs(taken - frame.stamp_ns), taken, message) for _, taken, message in self._recent),
-            key=lambda candidate: candidate[0],
-            default=(math.inf, 0, None),
-        )
-        if message is None or gap_ns > MOST_GAP_NS:
-            raise FrameError(
-                f"no {self.topic} within 0.1 s of the image; "
-                "the sensor has stopped, or the clocks differ (see --time-offset)"
-            )
+        taken_ns, message = self._nearest(frame)
         camera, delays_s = frame.camera.pinhole(), None
         frames = (frame_of(frame.frame_id), frame_of(message.header.frame_id))
         if hasattr(message, "ranges"):
@@ -94,6 +99,21 @@ class RangeSensor:
         return camera.project(
             self._into_camera(points_m, delays_s, frames, taken_ns, frame.stamp_ns)
         )
+
+    def _nearest(self, frame: Frame) -> tuple[int, Message]:
+        gap_ns, taken_ns, message = min(
+            ((_gap_ns(one, taken, frame.stamp_ns), taken, one) for _, taken, one in self._recent),
+            key=lambda candidate: candidate[0],
+            default=(math.inf, 0, None),
+        )
+        carried = frame.odometry and frame.odometry.mounted
+        if gap_ns > (most_ns := self._carried_ns if carried else MOST_GAP_NS):
+            cure = "" if most_ns == self._carried_ns else ". With odometry it may be older"
+            raise FrameError(
+                f"no {self.topic} within {most_ns / 1e9:g} s of the image; the sensor has stopped, "
+                f"or the clocks differ (see --time-offset, or range_time_offset){cure}"
+            )
+        return taken_ns, message
 
     def _unproject(
         self, message: Message, frame: Frame, *, registered: bool
@@ -125,27 +145,34 @@ class RangeSensor:
         """Move points, each from the instant it was measured, into the camera when it saw them."""
         camera_frame, sensor_frame = frames
 
-        def moved(points: Floats, at_ns: int) -> Floats:
+        def motion(frame: str, at_ns: int) -> Pose:
+            step = self._transforms.motion(frame, seen_ns, at_ns)
+            return np.eye(4) if step is None else step
+
+        def pose_at(at_ns: int) -> Pose:
             if self._extrinsic is None:
                 mount = self._transforms.between(camera_frame, sensor_frame, at_ns)
+            elif sensor_frame in self._transforms.parents:
+                return self._extrinsic @ motion(sensor_frame, at_ns)
             else:
                 mount = self._extrinsic
-            if self._extrinsic is not None and sensor_frame in self._transforms.parents:
-                pose = mount @ self._transforms.motion(sensor_frame, seen_ns, at_ns)
-            else:
-                pose = self._transforms.motion(camera_frame, seen_ns, at_ns) @ mount
-            return (
-                cv2.transform(points[:, None], pose[:3])[:, 0].astype(np.float32)
-                if len(points)
-                else points
-            )
+            return motion(camera_frame, at_ns) @ mount
 
-        if delays_s is None:
-            return moved(points_m, taken_ns)
-        slots = np.rint(delays_s * 1e9 / _POINT_TIME_STEP_NS).astype(int)
-        return np.concatenate(
-            [
-                moved(points_m[slots == slot], taken_ns + int(slot) * _POINT_TIME_STEP_NS)
-                for slot in np.unique(slots)
-            ]
-        )
+        if delays_s is None or not len(points_m):
+            return _transformed(points_m, pose_at(taken_ns))
+        # Poses are looked up at a few knots, and each point is blended from the two around it.
+        knots, shares = np.divmod(delays_s * 1e9 / _KNOT_SPACING_NS, 1)
+        unique = np.unique(knots)
+        poses = {k: pose_at(taken_ns + int(k) * _KNOT_SPACING_NS) for k in {*unique, *(unique + 1)}}
+        moved_m = np.empty_like(points_m)
+        for knot in unique:
+            share = shares[chosen := knots == knot, None]
+            before_m, after_m = (_transformed(points_m[chosen], poses[k]) for k in (knot, knot + 1))
+            moved_m[chosen] = before_m + share * (after_m - before_m)
+        return moved_m
+
+
+def _transformed(points_m: Floats, pose: Pose) -> Floats:
+    if not len(points_m):
+        return points_m
+    return cv2.transform(points_m[:, None], pose[:3])[:, 0].astype(np.float32)

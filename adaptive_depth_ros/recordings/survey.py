@@ -3,19 +3,30 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
 from adaptive_depth_ros.errors import DepthError, RecordingError
 from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.poses import Pose, angle_rad, length, relative
 from adaptive_depth_ros.messages.images import encoding_of
-from adaptive_depth_ros.recordings.bag import CLOUD, ODOMETRY, TF_TYPES, Bag
+from adaptive_depth_ros.recordings.bag import CLOUD, ODOMETRY, SCAN, Bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames, static_transforms
-from adaptive_depth_ros.recordings.topics import camera_topics, truth_topics
-from adaptive_depth_ros.recordings.transforms import is_static
-from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
+from adaptive_depth_ros.recordings.inputs import open_recording
+from adaptive_depth_ros.recordings.topics import (
+    camera_topics,
+    labelling_topic,
+    moving_tf_topics,
+    truth_topics,
+)
+from adaptive_depth_ros.settings import FEWEST_FRAMES, CameraSettings, RangeSettings, TruthSettings
 
 _SAMPLES = 4
+_CLIPS, _CLIP_FRAMES = 10, 30
+_LEAST_STEP_M, _LEAST_RADIUS_M = 0.04, 0.5
+"""Motion measures nothing over a shorter step, or in a tighter turn."""
 
 
 @dataclass(frozen=True)
@@ -68,23 +79,61 @@ def _describe_samples(frames: list[Frame]) -> str:
     return f"ready, with {points} true points a frame from {near:.1f} to {far:.1f} m"
 
 
+def _travel(path: Path, camera: CameraSettings) -> tuple[str, bool]:
+    """What odometry says of stretches from the bag's whole length, and whether that will do."""
+    faults, steps, mounted, looked = Counter[str](), list[Pose](), True, 0
+    with open_recording(path, camera) as recording:
+        total = recording.count(RangeSettings()) or 1
+        count = 1 if total <= _CLIPS * _CLIP_FRAMES else _CLIPS
+        for clip in recording.clips(RangeSettings(), count, faults):
+            last = None
+            for frame in islice(clip, _CLIPS * _CLIP_FRAMES // count):
+                looked += 1
+                if not frame.odometry:
+                    continue
+                pose, mounted = frame.odometry
+                if last is None or length(step := relative(last, pose)) > _LEAST_STEP_M:
+                    steps += [] if last is None else [step]
+                    last = pose
+    useful = sum(length(step) > _LEAST_RADIUS_M * angle_rad(step) for step in steps)
+    way = f"{sum(map(length, steps)):.1f} m in {looked} of {total} frames"
+    if useful < FEWEST_FRAMES:
+        reason = next(iter(faults), "it stands still, only turns, or has no odometry")
+        return f"the camera moved too little to learn from ({way}): {reason}", False
+    remark = "" if mounted else "; with no TF to the camera, only the distance is used"
+    return f"the camera moved enough to learn from ({way}){remark}", True
+
+
+def _learning(
+    bag: Bag, camera: CameraSettings, truth: TruthSettings, travel: tuple[str, bool]
+) -> tuple[str, list[Frame]]:
+    topic = labelling_topic(bag, truth.truth_topic)
+    if topic is None and not travel[1]:
+        raise RecordingError(f"no truth topic, and {travel[0]}")
+    if topic is None:
+        return "ready, from the camera's motion", []
+    frames = _sample(bag, camera, replace(truth, truth_topic=topic))
+    beside = ", and the camera's motion" * (travel[1] and bag.types[topic] == SCAN)
+    return _describe_samples(frames) + beside, frames
+
+
 def survey(bag: Bag, camera: CameraSettings, truth: TruthSettings) -> Survey:
     """Try the bag as `run` and `learn` would read it."""
-    verdicts, samples = [], []
-    for command, wanted in (("run", None), ("learn", truth)):
-        try:
-            frames = _sample(bag, camera, wanted)
-        except DepthError as error:
-            verdicts.append(f"{command}: not ready: {error}")
-        else:
-            samples = frames if wanted else []
-            verdicts.append(f"{command}: {_describe_samples(frames) if wanted else 'ready'}")
+    sources, samples = [*bag.topics(ODOMETRY), *moving_tf_topics(bag)], list[Frame]()
+    verdicts, travel = {}, ("there is no odometry", False)
+    try:
+        _sample(bag, camera, None)
+        verdicts["run"] = "ready"
+        travel = _travel(bag.path, camera) if sources else travel
+        verdicts["learn"], samples = _learning(bag, camera, truth, travel)
+    except DepthError as error:
+        verdicts = dict.fromkeys(("run", "learn"), f"not ready: {error}") | verdicts
     static = [f"{parent} -> {child}" for child, parent in static_transforms(bag).parents.items()]
     sections = {
         "Cameras": [_describe_camera(bag, topic, camera) for topic in camera_topics(bag)],
         "Truth": [_describe_truth(bag, topic) for topic in truth_topics(bag)],
         "Static transforms": static,
-        "Motion": [t for t in bag.topics(ODOMETRY, *TF_TYPES) if not is_static(t)],
-        "Commands": verdicts,
+        "Motion": [*sources, travel[0]] if sources and verdicts["run"] == "ready" else sources,
+        "Commands": [f"{command}: {verdict}" for command, verdict in verdicts.items()],
     }
     return Survey(sections, samples)

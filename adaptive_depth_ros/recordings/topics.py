@@ -1,5 +1,7 @@
 """Find a bag's camera and truth. With several candidates, the user chooses."""
 
+from collections.abc import Collection
+
 from adaptive_depth_ros.errors import NoTruthError, RecordingError
 from adaptive_depth_ros.messages.camera_info import info_topic_beside
 from adaptive_depth_ros.messages.images import encoding_of
@@ -10,8 +12,12 @@ from adaptive_depth_ros.recordings.bag import (
     IMAGE,
     ODOMETRY,
     SCAN,
+    TF_TYPES,
     Bag,
 )
+from adaptive_depth_ros.recordings.transforms import is_static
+
+NO_TRUTH = "none"
 
 
 def _is_depth(bag: Bag, topic: str) -> bool:
@@ -70,6 +76,8 @@ def choose_camera(bag: Bag, wanted: str) -> str:
 
 def choose_truth(bag: Bag, wanted: str, unless: str = "") -> str:
     """The depth image or cloud topic. `unless` is one that is no candidate."""
+    if wanted == NO_TRUTH:
+        raise NoTruthError(f"truth_topic is {NO_TRUTH}")
     if wanted:
         return _named(bag, wanted, "depth", (IMAGE, COMPRESSED_IMAGE, CLOUD, SCAN))
     return _only(
@@ -77,11 +85,40 @@ def choose_truth(bag: Bag, wanted: str, unless: str = "") -> str:
     )
 
 
+def labelling_topic(bag: Bag, wanted: str) -> str | None:
+    """What `learn` measures with: a depth sensor, or else the only scanner, which is not ours."""
+    if wanted == NO_TRUTH:
+        return None
+    if wanted or truth_topics(bag):
+        return choose_truth(bag, wanted)
+    scans = [topic for topic in bag.topics(SCAN) if not topic.endswith("depth/scan")]
+    return _only(bag, scans, "truth") if scans else None
+
+
+def likely_odometry(candidates: Collection[str], namespace: str = "") -> str | None:
+    """Among Odometry topics: the namespace's odom, the root's, or the namespace's only one."""
+    prefix = namespace.rstrip("/") + "/"
+    own = [topic for topic in candidates if ("/" + topic.lstrip("/")).startswith(prefix)]
+    usual = [topic for topic in (prefix + "odom", "/odom", "odom") if topic in candidates]
+    return next(iter(usual or (own if len(own) == 1 else [])), None)
+
+
 def choose_odometry(bag: Bag, wanted: str) -> str | None:
     """The odometry topic, if there is one."""
     if wanted:
         return _named(bag, wanted, "odom", (ODOMETRY,))
-    return _only(bag, bag.topics(ODOMETRY), "odom") if bag.topics(ODOMETRY) else None
+    known = bag.topics(ODOMETRY)
+    return (likely_odometry(known) or _only(bag, known, "odom")) if known else None
+
+
+def moving_tf_topics(bag: Bag) -> list[str]:
+    """The TF topics that are not static."""
+    return [topic for topic in bag.topics(*TF_TYPES) if not is_static(topic)]
+
+
+def motion_topics(bag: Bag, wanted: str) -> list[str]:
+    """Whatever may tell how the robot moves."""
+    return [*filter(None, [choose_odometry(bag, wanted)]), *moving_tf_topics(bag)]
 
 
 def choose_info(bag: Bag, image_topic: str, wanted: str = "") -> str | None:

@@ -1,33 +1,28 @@
-"""Poses over time, from /tf_static, /tf and odometry. A pose is a 4x4 matrix, `a_from_b`."""
+"""Poses over time, from /tf_static, /tf and odometry."""
 
 import bisect
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros.errors import FrameError, RecordingError
+from adaptive_depth_ros.geometry.poses import Odometry, Pose, interpolate, pose_matrix, relative
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
 
-Pose = NDArray[np.float64]
 _KEPT_NS = 30 * 10**9
 _RESTART_NS = 10**9
 """Time that jumps back further has started again, as in a looping bag or a reset simulator."""
 _MOST_EXTRAPOLATION_NS = 150_000_000
+_FASTEST_M_S, _LEAST_JUMP_M = 100.0, 1.0
+
+
+_matrix = lru_cache(256)(pose_matrix)
 
 
 def is_static(topic: str) -> bool:
     """Whether a TF topic's transforms hold for all time."""
     return topic.endswith("tf_static")
-
-
-def pose_matrix(values: Sequence[float]) -> Pose:
-    """From x, y, z, qx, qy, qz, qw."""
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(values[3:]).as_matrix(), values[:3]
-    return pose
 
 
 @dataclass
@@ -38,6 +33,7 @@ class _Link:
     static: bool
     stamps: list[int] = field(default_factory=list)
     values: list[tuple[float, ...]] = field(default_factory=list)
+    """Most links of a robot's tree are never looked up, so these become matrices only then."""
 
     def add(self, at_ns: int, position: Message, rotation: Message) -> None:
         values = (
@@ -62,19 +58,15 @@ class _Link:
 
     def at(self, at_ns: int) -> Pose:
         if self.static and self.values:
-            return pose_matrix(self.values[0])
+            return _matrix(self.values[0])
         slack = _MOST_EXTRAPOLATION_NS
         if not self.stamps or not self.stamps[0] - slack <= at_ns <= self.stamps[-1] + slack:
             raise FrameError(f"no pose in {self.parent} is near the frame's time")
         if len(self.stamps) == 1:
-            return pose_matrix(self.values[0])
+            return _matrix(self.values[0])
         after = min(max(bisect.bisect(self.stamps, at_ns), 1), len(self.stamps) - 1)
         share = (at_ns - self.stamps[after - 1]) / (self.stamps[after] - self.stamps[after - 1])
-        first, second = np.array(self.values[after - 1 : after + 1])
-        start = Rotation.from_quat(first[3:])
-        # Slerp, as a power: scipy's class of that name refuses to extrapolate.
-        turn = (start.inv() * Rotation.from_quat(second[3:])) ** share
-        return pose_matrix([*(first + share * (second - first))[:3], *(start * turn).as_quat()])
+        return interpolate(_matrix(self.values[after - 1]), _matrix(self.values[after]), share)
 
 
 class Transforms:
@@ -88,6 +80,18 @@ class Transforms:
     def parents(self) -> dict[str, str]:
         """Each frame's parent."""
         return {child: link.parent for child, link in self._links.items()}
+
+    @property
+    def has_odometry(self) -> bool:
+        """Whether an Odometry message has come."""
+        return self._odometry is not None
+
+    def receive(self, topic: str, message: Message) -> None:
+        """Take in a TFMessage or an Odometry message."""
+        if hasattr(message, "transforms"):
+            self.add_tf(message, static=is_static(topic))
+        else:
+            self.add_odometry(message)
 
     def add_tf(self, message: Message, *, static: bool) -> None:
         """Take in a TFMessage."""
@@ -136,16 +140,29 @@ class Transforms:
             pose = np.linalg.inv(self._links[frame].at(at_ns)) @ pose
         return pose
 
-    def motion(self, frame: str, now_ns: int, then_ns: int) -> Pose:
-        """`frame` now from `frame` then; the identity if nothing tells how it moved."""
+    def odometry(self, frame: str, at_ns: int) -> Odometry | None:
+        """Where `frame` was, or failing that the robot; None if nothing tells how either moves."""
+        body, track = self._odometry or ("", None)
+        if track and self.connected(body, frame):
+            return Odometry(track.at(at_ns) @ self.between(body, frame, at_ns))
+        # By REP 105 odom is continuous, while map jumps.
+        lineage = self._lineage(frame)
+        world = next((name for name in lineage if "odom" in name), lineage[-1])
+        moves = any(not self._links[name].static for name in lineage[: lineage.index(world)])
+        if moves and ("odom" in world or not track):
+            return Odometry(self.between(world, frame, at_ns))
+        tracks = [one for one in self._links.values() if "odom" in one.parent and not one.static]
+        track = track or (tracks[0] if len(tracks) == 1 else None)
+        return Odometry(track.at(at_ns), mounted=False) if track else None
+
+    def motion(self, frame: str, now_ns: int, then_ns: int) -> Pose | None:
+        """`frame` now from `frame` then; None if nothing tells how it moved."""
         if now_ns == then_ns:
             return np.eye(4)
-        if self._odometry and self.connected(self._odometry[0], frame):
-            body, track = self._odometry
-            now, then = (track.at(t) @ self.between(body, frame, t) for t in (now_ns, then_ns))
-        else:
-            # By REP 105 odom is continuous, while map jumps.
-            lineage = self._lineage(frame)
-            world = next((name for name in lineage if "odom" in name), lineage[-1])
-            now, then = (self.between(world, frame, t) for t in (now_ns, then_ns))
-        return np.linalg.inv(now) @ then
+        now, then = (self.odometry(frame, at_ns) for at_ns in (now_ns, then_ns))
+        if not (now and then and now.mounted):
+            return None
+        step = relative(now.pose, then.pose)
+        if np.linalg.norm(step[:3, 3]) > _LEAST_JUMP_M + _FASTEST_M_S * abs(now_ns - then_ns) / 1e9:
+            raise FrameError("odometry jumped between the image and the range measurement")
+        return step

@@ -1,12 +1,10 @@
-import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from builders import abs_rel, apart, streamed
 
-from adaptive_depth_ros.anchors.correction import Correction, Points
+from adaptive_depth_ros.anchors.correction import Correction, Points, scale_update
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import score, without_anchors
 
@@ -15,28 +13,45 @@ def ranged(frames):
     return [replace(frame, range_m=frame.truth_m) for frame in frames]
 
 
+def fitted(*sensors, correction=None, side=10):
+    flat = np.zeros((side, side), np.float32)
+    return (correction or Correction()).update((), flat, flat + np.float32(0.1), sensors)
+
+
+def point(log_depth, variance, common=0.0):
+    return Points(
+        np.full((1, 2), 0.5, np.float32), np.array([log_depth]), np.array([variance]), common
+    )
+
+
 def test_one_point_by_hand():
-    """With no features, S = 0.1^2 + 0.08^2 + 0.08^2 + R, and R grows with the point's miss."""
-    correction, flat = Correction(), torch.zeros(5, 5)
-    point = Points(torch.tensor([[0.5, 0.5]]), torch.tensor([0.02]), torch.tensor([0.01]))
-    fit, innovation = correction.update((), flat, point)
-    weighted = 0.02 / (0.1**2 + 2 * 0.08**2 + 0.01 + 0.02**4 / 0.16)
-    assert innovation == pytest.approx(0.02)
-    assert fit[2, 2] == pytest.approx((0.1**2 + 2 * 0.08**2) * weighted, rel=1e-3)
-    assert fit[2, 3] == pytest.approx((0.1**2 + 0.08**2 * (1 + math.exp(-1))) * weighted, rel=1e-3)
-    np.testing.assert_allclose(correction.lasting((), flat), 0.1**2 * weighted, rtol=1e-4)
+    """With no features, S = 0.1^2 + 0.12^2 + 0.11^2 + c + R, and R grows with the point's miss."""
+    correction, signal = Correction(), 0.1**2 + 0.12**2 + 0.11**2
+    fit = fitted(point(-0.2, 0.01, 0.02), correction=correction, side=2)
+    total = signal + 0.02 + 0.01
+    weighted = -0.2 / (total + 0.2**4 / (16 * total))
+    assert fit.innovation == pytest.approx(0.2)
+    np.testing.assert_allclose(fit.correction, signal * weighted, rtol=1e-3)
+    lasting = 0.1**2 * weighted
+    expected = lasting * (1 - 2 ** -((lasting / 0.07) ** 2))
+    np.testing.assert_allclose(correction.lasting((), (2, 2)), expected, rtol=1e-3)
 
 
-def test_a_surer_point_counts_for_more():
-    places, log_depth = torch.full((2, 2), 0.5), torch.tensor([0.02, -0.02])
-    fits = [
-        Correction()
-        .update((), torch.zeros(3, 3), Points(places, log_depth, variance))[0][1, 1]
-        .item()
-        for variance in torch.tensor([[1e-3, 1e-2], [1e-2, 1e-3]])
-    ]
-    assert fits[0] == pytest.approx(-fits[1], rel=1e-4)
-    assert fits[0] > 0.012
+@pytest.mark.parametrize("unsure", [(1e-2, 0), (1e-3, 1e-2)])
+def test_a_surer_sensor_counts_for_more(unsure):
+    assert fitted(point(-0.02, 1e-3), point(0.02, *unsure)).correction[5, 5] < -0.01
+
+
+def test_far_from_the_points_farther_needs_more_than_nearer():
+    nearer, farther = (fitted(point(gap, 1e-3)).correction[0, 0] for gap in (-0.15, 0.15))
+    assert 0 < farther < -nearer / 3
+
+
+def test_a_known_height_mends_a_gross_scale_and_leaves_a_good_one():
+    assert scale_update(0.4, 0.12, None) == pytest.approx(0.4, abs=0.001)
+    assert abs(scale_update(0.04, 0.12, None)) < 0.004
+    assert scale_update(0.4, 0.1, fitted(point(0, 1e-3))) == 0
+    assert scale_update(0.4, 0.1, fitted(point(0, 1e-3, 0.01))) == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("method", ["dssp", "dorn"])

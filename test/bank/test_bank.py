@@ -42,9 +42,11 @@ def test_replacing_and_removing_can_both_be_undone(bank):
     for seed in (2, 1):
         bank.roll_back("a")
         assert seeds(bank) == {"a": seed}
-    with pytest.raises(ModelError, match="no earlier version"):
+    bank.roll_back("a")
+    assert seeds(bank) == {}
+    with pytest.raises(ModelError, match="no version at all"):
         bank.roll_back("a")
-    assert len(list(bank.folder.glob(".history/a/undone-*"))) == 1
+    assert len(list(bank.folder.glob(".history/a/undone-*"))) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,23 @@
 import cv2
 import numpy as np
 import pytest
-from builders import CAMERA, SECOND, camera_records, encoded, image, info, small_domain, write_bag
+from builders import (
+    CAMERA,
+    SECOND,
+    camera_records,
+    encoded,
+    image,
+    info,
+    small_domain,
+    write_bag,
+    write_motorcycle_bag,
+)
 
 from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import stamp_ns
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.folder import FrameFolder
-from adaptive_depth_ros.recordings.motorcycle import write_motorcycle_bag
 
 
 def test_a_bag_gives_one_depth_and_one_camera_info_a_frame(cli, tmp_path):

@@ -3,33 +3,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders import camera_records, place_frames, write_bag, write_place
+import torch
+from builders import BRIEF, camera_records, place_frames, scaled_domain, write_bag, write_place
 
 from adaptive_depth_ros import DepthEstimator
-from adaptive_depth_ros.errors import RefusedError
+from adaptive_depth_ros.bank.bank import Bank
+from adaptive_depth_ros.errors import ModelError, RefusedError
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.learning.domain_fit import PRESETS
 from adaptive_depth_ros.learning.learn import learn_domain
+from adaptive_depth_ros.learning.loop import Group, Optimisation
 from adaptive_depth_ros.learning.stages import Plan
 from adaptive_depth_ros.learning.training_set import Request, read_split
 from adaptive_depth_ros.networks.dinov2 import encoder
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
 from adaptive_depth_ros.settings import LearnSettings, ModelSettings
-
-BRIEF = replace(
-    PRESETS["quick"],
-    plan=Plan(
-        2,
-        cached_steps=40,
-        encoded=8,
-        pool=8,
-        whole_every=4,
-        prompt_steps=2,
-        decoder_rate=3e-4,
-        adapter_rate=1e-4,
-    ),
-)
 
 
 def learn(folder, bank, name, recipe=BRIEF, **settings):
@@ -77,8 +66,9 @@ def test_the_encoder_is_loaded_once_and_the_stated_error_is_calibrated(
     )
     outcome = learn(place, tmp_path, "garage")
     assert len(loads) == 1
-    _, held = read_split(Request([place], "garage"), BRIEF, Counter(), lambda _: None)
-    served = judge(DepthEstimator(bank=tmp_path, domain="garage", device="cpu"), held)
+    estimator = DepthEstimator(bank=tmp_path, device="cpu")
+    held = read_split(Request([place], "garage"), BRIEF, estimator, Counter(), lambda _: None).held
+    served = judge(estimator, held)
     assert served["abs_rel"] == outcome.after["abs_rel"]
     assert served["stated_error"] == pytest.approx(served["abs_rel"], rel=0.01)
 
@@ -114,3 +104,29 @@ def test_bad_input_fails_before_training_and_changes_nothing(cli, tmp_path, caps
     assert message in cli("learn", make(tmp_path / "input"), "--name", "a", fails=True)
     assert "training" not in capsys.readouterr().err
     assert not list(tmp_path.glob("bank/*.safetensors"))
+
+
+def test_a_look_alike_that_arrives_during_training_is_noticed(place, tmp_path, estimator):
+    def report(progress):
+        if progress.stage == "judging" and not progress.done:
+            Bank(tmp_path).add(scaled_domain(estimator, "twin", 1.0, *place_frames()))
+
+    request = Request([place], "garage", model=ModelSettings(bank=tmp_path, device="cpu"))
+    with pytest.raises(RefusedError, match="look like those of domain 'twin'"):
+        learn_domain(request, report, BRIEF)
+    assert list(Bank(tmp_path).stamps()) == ["twin"]
+
+
+@pytest.mark.parametrize("spoil", [lambda y: y + float("inf"), lambda y: (y - y).sqrt()])
+def test_a_loss_or_gradient_that_is_not_finite_reaches_no_weight_or_checkpoint(tmp_path, spoil):
+    layer = torch.nn.Linear(2, 1)
+    optimisation, weights = (
+        Optimisation([Group(layer, 0.1)], 9, 0, muon=False),
+        layer.weight.clone(),
+    )
+    with pytest.raises(ModelError, match="not finite by step 1"):
+        optimisation.descend(lambda: spoil(layer(torch.ones(2)).sum()))
+    with pytest.raises(ModelError, match="not finite"):
+        optimisation.save(tmp_path / "checkpoint", "")
+    assert torch.equal(layer.weight, weights)
+    assert not list(tmp_path.iterdir())

@@ -1,7 +1,7 @@
 import array
 
 import numpy as np
-from builders import misjudged
+from builders import SCANNER_IN_CAMERA, misjudged, scan_of
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from robot import values_of
@@ -10,17 +10,10 @@ from std_srvs.srv import SetBool, Trigger
 
 from adaptive_depth_ros.messages.depth_images import decode_depth
 
-SCANNER_IN_CAMERA = "0 0 0 0.5 -0.5 0.5 0.5"
-
 
 def level_scan(frame):
-    """What a scanner at the camera would measure along the picture's horizon."""
-    camera, angles = frame.camera, np.linspace(-0.25, 0.25, 100)
-    columns = np.rint(camera.cx - np.tan(angles) * camera.fx).astype(int)
-    ranges_m = frame.truth_m[round(camera.cy), columns] / np.cos(angles)
-    return LaserScan(
-        angle_min=-0.25, angle_increment=0.5 / 99, range_max=30.0, ranges=array.array("f", ranges_m)
-    )
+    fields = scan_of(frame)
+    return LaserScan(**fields | {"ranges": array.array("f", fields["ranges"])})
 
 
 def test_a_scan_corrects_the_stream_and_what_it_taught_outlives_it(robot, photo, estimator):

@@ -19,7 +19,6 @@ from std_srvs.srv import Trigger
 from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.declarations import specs
 from adaptive_depth_ros.estimator import DepthEstimator
-from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.images import decode_colour
@@ -218,18 +217,14 @@ def test_a_misspelt_parameter_stops_the_node_with_the_nearest_name(ros):  # noqa
     )
 
 
-def test_the_demo_runs_the_real_nodes(ros, tmp_path, estimator, photo):  # noqa: ARG001
-    command = [
-        sys.executable,
-        "-m",
-        "adaptive_depth_ros.cli",
-        "demo",
-        "--out",
-        tmp_path / "demo.png",
-        "--bank",
-        tmp_path,
-    ]
-    text = subprocess.check_output(command, text=True, timeout=200)
-    expected = score(estimator(photo.image, photo.camera).metres, photo.truth_m)["abs_rel"]
-    assert abs(float(text.partition("no scale alignment")[2].split()[0]) - expected) < 0.005
+def test_the_demo_runs_the_real_nodes(ros, tmp_path):  # noqa: ARG001
+    options = ["--out", tmp_path / "demo.png", "--bank", tmp_path]
+    command = [sys.executable, "-m", "adaptive_depth_ros.cli", "demo", *options]
+    text = subprocess.check_output(command, text=True, timeout=300)
+    alone, anchored = (
+        np.array(text.partition(f"AbsRel, {name}")[2].split()[:2], float)
+        for name in ("camera only", "with odometry")
+    )
+    assert (anchored < 0.9 * alone).all()
+    assert anchored[1] < 0.07
     assert (tmp_path / "demo.png").stat().st_size > 100_000

@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from builders import write_motorcycle_bag
 from sensor_msgs.msg import Image
-
-from adaptive_depth_ros.recordings.motorcycle import write_motorcycle_bag
 
 ROOT = Path(__file__).parents[2]
 

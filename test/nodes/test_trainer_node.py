@@ -1,10 +1,15 @@
+import os
+
 import numpy as np
 import psutil
 from builders import place_frames
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from robot import values_of
+from rosbags.rosbag2.storage_mcap import zstd
 from std_srvs.srv import Trigger
+
+from adaptive_depth_ros.recordings.bag_writer import write_recording
 
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -67,3 +72,23 @@ def test_refusals_cancelling_and_deaths_leave_the_trainer_ready(robot, place, tm
     trainer.kill()
     robot.until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert not list(robot.bank.glob("*.safetensors"))
+
+
+def test_a_cancelled_job_leaves_no_unpacked_bag(robot, drive, tmp_path, monkeypatch):
+    (plain,) = write_recording(tmp_path / "bag", drive).glob("*.mcap")
+    (packed := tmp_path / "drive.mcap.zstd").write_bytes(zstd.compress(plain.read_bytes()))
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    trainer = psutil.Process(
+        robot.start("trainer", bag=str(packed), domain="a", bank=str(robot.bank)).pid
+    )
+    robot.listen(DiagnosticArray, "trainer/progress", LATCHED)
+    assert robot.call(Trigger, "trainer/learn").success
+    robot.until(
+        lambda: any(files for _, _, files in os.walk(scratch) if "drive.mcap" in files),
+        step_s=0.001,
+    )
+    trainer.children()[0].suspend()
+    assert robot.call(Trigger, "trainer/cancel").success
+    reaches(robot, "cancelled")
+    assert not list(scratch.rglob("*.mcap"))

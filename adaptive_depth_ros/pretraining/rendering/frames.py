@@ -8,9 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera
-from adaptive_depth_ros.pretraining.rendering.raycast import cast
+from adaptive_depth_ros.geometry.poses import Pose
+from adaptive_depth_ros.pretraining.rendering.raycast import Hits, cast
 from adaptive_depth_ros.pretraining.rendering.rooms import build_room
-from adaptive_depth_ros.pretraining.rendering.scene import Scene
+from adaptive_depth_ros.pretraining.rendering.scene import Scene, Vector
 from adaptive_depth_ros.pretraining.rendering.shading import shade
 from adaptive_depth_ros.pretraining.rendering.streets import build_street
 
@@ -36,17 +37,25 @@ def render(
     mount_m = drawn_m if mount_m is None else mount_m
     stoop_deg = 0 if scene.outdoors else scene.between(0, 26) * min(mount_m, 1.7)
     angles = (heading, math.radians(scene.between(-6, 5) - stoop_deg), scene.between(-0.04, 0.04))
-    turn = (Rotation.from_euler("ZXY", angles).as_matrix() @ _LEVEL_FROM_OPTICAL).astype(np.float32)
-    eye_m = np.array([x, y, mount_m], np.float32)
     if furnish:
         scene.move_to(x, y, yaw=heading)
         furnish(scene)
+    return photograph(f"{seed:07d}", scene, camera, camera_pose((x, y, mount_m), angles))[0]
+
+
+def camera_pose(eye_m: Vector, angles_rad: Vector) -> Pose:
+    """World from optical, for a heading to the left of y, a pitch upwards and a roll."""
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_euler("ZXY", angles_rad).as_matrix() @ _LEVEL_FROM_OPTICAL
+    pose[:3, 3] = eye_m
+    return pose
+
+
+def photograph(name: str, scene: Scene, camera: Camera, pose: Pose) -> tuple[Frame, Hits]:
+    """The scene from one pose, and what each pixel shows."""
+    turn, eye_m = pose[:3, :3].astype(np.float32), pose[:3, 3].astype(np.float32)
     hits = cast(scene.solids, camera, eye_m, turn)
     sky = np.isinf(hits.depth_m)
-    return Frame(
-        name=f"{seed:07d}",
-        image=shade(scene, hits, eye_m, camera.focal),
-        camera=camera,
-        truth_m=np.where(sky, np.float32(np.nan), hits.depth_m),
-        sky=sky.astype(np.float32),
-    )
+    truth_m = np.where(sky, np.float32(np.nan), hits.depth_m)
+    image = shade(scene, hits, eye_m, camera.focal)
+    return Frame(name, image, camera, truth_m=truth_m, sky=sky.astype(np.float32)), hits

@@ -31,7 +31,8 @@ def add_parcel(scene: Scene) -> None:
     scene.add((0, 0, 0), size, material, "box" if scene.chance(0.7) else "post")
 
 
-def _add_vehicle(scene: Scene) -> None:
+def add_vehicle(scene: Scene) -> None:
+    """Add a car or a van."""
     paint, dark = scene.material(saturation=0.8, value=(0.08, 1)), scene.grey(0.03, 0.15)
     van = scene.chance(0.2)
     width, length = scene.between(1.7, 1.9), scene.between(3.9, 4.8) + van
@@ -126,7 +127,7 @@ def _add_traffic(scene: Scene, lanes: int, x: float, y: float) -> None:
             at_x, at_y = (lane + 0.5) * _LANE_M - kerb_m, slot * 7 + scene.between(0, 1.5)
             if scene.chance(traffic) and (abs(at_x - x) > 1.8 or abs(at_y - y) > 4.5):
                 scene.move_to(at_x, at_y, yaw=scene.between(-0.06, 0.06) + math.pi * (at_x < 0))
-                _add_vehicle(scene)
+                add_vehicle(scene)
 
 
 def build_street(scene: Scene) -> tuple[float, float, float]:

@@ -1,0 +1,178 @@
+"""One camera's anchors, and the order in which a frame meets them."""
+
+import copy
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from adaptive_depth_ros.anchors.correction import (
+    Correction,
+    Fit,
+    Points,
+    choose_points,
+    scale_update,
+    without_wild,
+)
+from adaptive_depth_ros.anchors.floor import HEIGHT_SIGMA, Floor
+from adaptive_depth_ros.anchors.fusion import fuse, narrowed
+from adaptive_depth_ros.anchors.matching import View
+from adaptive_depth_ros.anchors.motion import Motion, Triangulation
+from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
+from adaptive_depth_ros.errors import FrameError
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.obstacles import Ground
+from adaptive_depth_ros.geometry.pictures import hide, resize_nearest, resized
+from adaptive_depth_ros.networks.devices import one_thread
+from adaptive_depth_ros.networks.dinov2.decoder import CELLS
+from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, patch_grid
+from adaptive_depth_ros.networks.protocol import Prediction
+from adaptive_depth_ros.settings import Settings
+
+
+class Anchored(NamedTuple):
+    """A frame's metres, and what anchors did to them. Most fields are those of `Depth`."""
+
+    depth_m: Floats
+    scale: float
+    """What anchors have multiplied the network's metres by."""
+    error: Floats | None
+    places: Floats | None
+    corners: Floats | None
+    fault: str
+    figures: dict[str, float]
+
+
+class _Measured(NamedTuple):
+    fit: Fit | None = None
+    ranged: Points | None = None
+    seen: Triangulation | None = None
+
+
+class Anchors:
+    """What ties a camera's frames to each other and to its floor."""
+
+    def __init__(self) -> None:
+        self._floor, self._rejections = Floor(), 0
+        self.jump(keep_floor=True)
+
+    def jump(self, *, keep_floor: bool) -> None:
+        """Forget the frames before."""
+        self._motion, self._tracker, self._steadier = Motion(), ScaleTracker(), Steadier()
+        self._floor = self._floor if keep_floor else Floor()
+
+    def rescale(self, log_ratio: float) -> None:
+        """Follow a network that now puts everything farther by `log_ratio`."""
+        self._tracker = ScaleTracker()
+        self._floor.rescale(math.exp(log_ratio))
+        self._motion.check.rescale(log_ratio)
+
+    def __call__(
+        self,
+        frame: Frame,
+        prediction: Prediction,
+        log_depth: Tensor,
+        correction: Correction,
+        settings: Settings,
+        *,
+        is_stream: bool,
+        tracks: bool,
+    ) -> Anchored:
+        """Apply points, or what earlier ones taught; then the floor; then the frames before.
+
+        `log_depth` is the prediction's after adaptation. `tracks` asks for the temporal term.
+        """
+        # Every network is anchored on a grid of the size of the shipped one's cells.
+        rows, columns = patch_grid(frame.camera.aspect, PATCH_BUDGETS[settings.quality])
+        grid, measured = (CELLS * rows, CELLS * columns), _Measured()
+        if frame.odometry or frame.range_m is not None:
+            with one_thread():
+                cells = resized(log_depth.cpu().numpy(), grid)
+                measured = self._measure(
+                    frame, prediction, cells, correction, settings.range_points
+                )
+        (fit, ranged, seen), figures = measured, self._figures(frame, measured)
+        change = fit.correction if fit else correction.lasting(prediction.features, grid)
+        scale, changes = (1.0, []) if change is None else (math.exp(change.mean()), [change])
+
+        if tracks and not fit:
+            cells = sum(changes, resized(log_depth.cpu().numpy(), grid))
+            figures["temporal"] = shift = self._tracker(frame.image, frame.camera, cells)
+            changes.append(np.full_like(cells, shift))
+        else:
+            self._tracker = ScaleTracker()
+        if log_depth is not prediction.log_depth:
+            changes.append((log_depth - prediction.log_depth).cpu().numpy())
+        depth_m, factor = hide(_in_metres(prediction, changes), frame.hidden), 1.0
+
+        if height_m := settings.camera_height:
+            figures["ground"] = int(self._floor.observe(depth_m, frame.camera, scale, height_m))
+            innovation = math.log(self._floor.factor(height_m, scale))
+            figures["height_factor"] = factor = math.exp(
+                scale_update(innovation, HEIGHT_SIGMA, fit)
+            )
+        if is_stream and not ranged:
+            factor *= self._steadier(frame.image, depth_m, factor)
+        if factor != 1:
+            depth_m *= factor
+        error, fault = prediction.error, self._motion.check.fault if frame.odometry else None
+        return Anchored(
+            depth_m,
+            scale * factor,
+            narrowed(error, fit.coverage) if fit and error is not None else error,
+            ranged.places if ranged else None,
+            np.c_[seen.points.places, np.exp(seen.points.log_depth, dtype=np.float32)]
+            if seen
+            else None,
+            fault.value if fault else "",
+            figures,
+        )
+
+    def _measure(
+        self, frame: Frame, prediction: Prediction, cells: Floats, correction: Correction, most: int
+    ) -> _Measured:
+        ranged = seen = None
+        if frame.range_m is not None and (points := choose_points(frame.range_m, most)):
+            ranged = without_wild(points, cells)
+            self._rejections += ranged is None
+        if frame.odometry:
+            small_m = hide(
+                resize_nearest(prediction.depth_m, *cells.shape[::-1]).copy(), frame.hidden
+            )
+            view = View.of(frame.image, frame.camera, cells.shape)
+            seen = self._motion(view, cells, ~np.isfinite(small_m), frame.odometry)
+        if not (ranged or seen):
+            return _Measured()
+        if seen and not (seen.confirmed or ranged):
+            correction = copy.copy(correction)
+        return _Measured(fuse(correction, prediction, cells, ranged, seen), ranged, seen)
+
+    def _figures(self, frame: Frame, measured: _Measured) -> dict[str, float]:
+        fit, ranged, seen = measured
+        figures: dict[str, float] = {"range_points": 0, "range_rejections": self._rejections}
+        if fit and ranged:
+            figures |= {"range_points": len(ranged.places), "range_loss": fit.innovation}
+        if frame.odometry:
+            figures["motion_points"] = len(seen.points.places) if seen else 0
+        if seen:
+            figures["motion_scale"] = math.exp(seen.log_scale)
+        return figures
+
+    def ground(self, frame: Frame, anchored: Anchored, settings: Settings) -> Ground | None:
+        """The floor in the anchored depth. Under `camera_height` it has been fitted already."""
+        if not settings.camera_height:
+            self._floor.observe(anchored.depth_m, frame.camera, anchored.scale)
+        return self._floor.plane(anchored.scale)
+
+
+def _in_metres(prediction: Prediction, changes: list[Floats]) -> Floats:
+    """The network's full-size depth, with `changes` to its log depth. Sky stays sky."""
+    depth_m = prediction.depth_m
+    if changes:
+        total = np.sum([resized(one, changes[-1].shape) for one in changes], 0)
+        depth_m *= resized(np.exp(total), depth_m.shape)
+    if not depth_m.min() > 0:
+        raise FrameError("the network gave depth that is not a positive number")
+    return depth_m
