@@ -117,6 +117,8 @@ class DepthEstimator:
             self.network, self.selector = _open_model(settings)
         self.frozen = False
         """While true, what has been learned is applied, and nothing more is learned."""
+        self.anchor_quality = ""
+        """The quality whose grid the anchors work on, if it is not the network's."""
         adapts = settings.method == "dorn" and settings.adapt != "off"
         self._terms = set(settings.adapt_terms if adapts else ())
         self._offline = adapts and settings.adapt == "offline"
@@ -221,7 +223,9 @@ class DepthEstimator:
             prediction,
             log_depth,
             state.learned.correction,
-            self.settings,
+            replace(self.settings, quality=self.anchor_quality)
+            if self.anchor_quality
+            else self.settings,
             is_stream=is_stream,
             tracks=tracks,
         )

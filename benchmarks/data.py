@@ -1,7 +1,7 @@
 """The measuring sets, and scoring on them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -33,10 +33,12 @@ class MeasuringSet:
     is_stream: bool = False
 
 
-def load(path: Path) -> MeasuringSet:
-    """Every frame of a recording, with its truth."""
+def load(path: Path, *, odometry: bool = False) -> MeasuringSet:
+    """Every frame of a recording, with its truth. Unless `odometry`, it runs camera only."""
     with open_recording(path, CameraSettings(), TruthSettings()) as recording:
-        return MeasuringSet(list(recording.read(RangeSettings(), Counter())), recording.is_stream)
+        frames = recording.read(RangeSettings(), Counter())
+        kept = [frame if odometry else replace(frame, odometry=None) for frame in frames]
+        return MeasuringSet(kept, recording.is_stream)
 
 
 def _measures(frame: Frame, depth: Depth) -> Scores:

@@ -1,7 +1,6 @@
 """Run many configurations over the same frames, with the frozen layers computed once."""
 
 import math
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,32 +10,21 @@ from adaptive_depth_ros import Camera, DepthEstimator, Settings
 from adaptive_depth_ros.evaluation.metrics import score, without_anchors
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Pixels
-from adaptive_depth_ros.networks.heads import LastLayers
-from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.networks.protocol import Prediction, Weights
+from adaptive_depth_ros.networks.remembering import Remembering
 
 
-class _Remembering(Network):
-    """A network that answers an image it has seen from memory, at any `scale`."""
+class _Scaled(Remembering):
+    """A network at any `scale`."""
 
-    def __init__(self, network: Network) -> None:
-        self._network, self.name, self.scale = network, network.name, 1.0
-        self._seen: dict[tuple[int, Weights], Prediction] = {}
+    scale = 1.0
 
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
-        if (key := (zlib.crc32(np.ascontiguousarray(image).data), weights)) not in self._seen:
-            self._seen[key] = self._network(image, camera, weights, quality)
-        seen = self._seen[key]
-        return (
-            seen._replace(
-                depth_m=seen.depth_m * np.float32(self.scale),
-                log_depth=seen.log_depth + math.log(self.scale),
-            )
-            if self.scale != 1
-            else seen._replace(depth_m=seen.depth_m.copy())
-        )
-
-    def last_layers(self, weights: Weights) -> LastLayers | None:
-        return self._network.last_layers(weights)
+        seen = super().__call__(image, camera, weights, quality)
+        if self.scale == 1:
+            return seen
+        log_depth = seen.log_depth + math.log(self.scale)
+        return seen._replace(depth_m=seen.depth_m * np.float32(self.scale), log_depth=log_depth)
 
 
 class Streams:
@@ -44,7 +32,7 @@ class Streams:
 
     def __init__(self, settings: Settings) -> None:
         self.estimator = self._first = DepthEstimator(settings, method="dorn", device="cpu")
-        self.network = self._first.network = _Remembering(self._first.network)
+        self.network = self._first.network = _Scaled(self._first.network)
 
     def start(self, **changes: Any) -> DepthEstimator:
         """A new estimator on the same network."""

@@ -33,6 +33,7 @@ CAMERA = Camera(64, 48, 50.0, 50.0, 31.5, 23.5)
 SCANNER_IN_CAMERA = "0 0 0 0.5 -0.5 0.5 0.5"
 BRIEF = replace(
     PRESETS["quick"],
+    anchored_stretch=1.0,
     plan=Plan(
         2,
         cached_steps=40,
@@ -196,14 +197,12 @@ def small_domain(name, seed=0, centre=None):
     )
 
 
-def scaled_domain(estimator, name, factor, *frames):
-    """The base model with its depth multiplied by `factor`, routed to frames like `frames`."""
+def scaled_domain(estimator, name, factor, frame):
+    """The base model with its depth multiplied by `factor`, routed to frames like `frame`."""
     base = estimator.catalogue.base
-    seen = np.array(
-        [estimator.network(f.image, f.camera, base, "balanced").descriptor for f in frames]
-    )
+    seen = estimator.network(frame.image, frame.camera, base, "balanced").descriptor
     shift = {"adapter.shift_out.bias": torch.tensor([np.log(factor)]).half()}
-    routing = {"descriptors": torch.from_numpy(seen).half(), "handicap": torch.ones(1).half()}
+    routing = {"descriptors": torch.from_numpy(seen)[None].half(), "handicap": torch.ones(1).half()}
     return replace(base, name=name, tensors=base.tensors | shift, routing=routing, about={})
 
 

@@ -216,8 +216,11 @@ class Correction:
 
 def _lengths(features: Sequence[Tensor]) -> list[Tensor]:
     """What to divide each map by for a joint length of about 1, whatever the network."""
-    squares = (one[..., ::4, ::4].square().sum(1).mean() * len(features) for one in features)
-    return [(square + 1e-12).sqrt() for square in squares]
+    samples = (one[0, :, ::4, ::4] for one in features)
+    return [
+        (torch.linalg.vector_norm(one) + 1e-6) * math.sqrt(len(features) / one[0].numel())
+        for one in samples
+    ]
 
 
 def _design(features: Sequence[Tensor], places: Floats) -> Floats:

@@ -4,7 +4,6 @@ Lucas-Kanade can only shift a window, but driving zooms and shears the picture. 
 network's depth and the expected motion, takes that out. What is left is the error in those two.
 """
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ from adaptive_depth_ros.geometry.poses import Pose
 
 CELL = 4
 """Pixels of a view along the side of one cell."""
-_CORNERS = 240
+_TILE_SIDE, _USUAL_PIXELS = 19, 86_000
+"""About 240 tiles. A larger view has more, and larger ones."""
 TEXTURE_LEVELS = 24
 """Grey levels of `View.texture` to one unit of local contrast."""
 _WINDOW = 9
@@ -95,10 +95,10 @@ def _patches(grey: NDArray, pixels: NDArray) -> Floats:
     return np.asarray(values - values.mean(1, keepdims=True), np.float32)
 
 
-def find_corners(view: View, unusable: Hidden, tiles: int = _CORNERS) -> Corners | None:
+def find_corners(view: View, unusable: Hidden) -> Corners | None:
     """The best corner of each tile, so that a faint floor has as many as a busy wall."""
     grey, margin = view.grey, _WINDOW // 2 + 1
-    side = max(round(math.sqrt(grey.size / tiles)), 2)
+    side = max(round(_TILE_SIDE * (grey.size / _USUAL_PIXELS) ** 0.25), 2)
     rows, columns = ((n - 2 * margin) // side for n in grey.shape)
     if min(rows, columns) < 1:
         return None

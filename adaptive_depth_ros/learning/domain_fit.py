@@ -43,6 +43,14 @@ class LearnRecipe:
     literal: bool = False
     """The paper to the letter: Eq. 18 alone, and no fitted start for the adapter."""
     seed: int = 0
+    anchored_stretch: float = 1.0
+    """Times as many cached steps where the labels are anchored depth, which is dense but noisy."""
+
+    def for_anchored_labels(self) -> "LearnRecipe":
+        """With `anchored_stretch` applied."""
+        counts = ("cached_steps", "encoded", "pool")
+        longer = {name: round(getattr(self.plan, name) * self.anchored_stretch) for name in counts}
+        return replace(self, plan=replace(self.plan, **longer))  # type: ignore[arg-type]
 
     def plan_for(self, sources: Sequence[Source]) -> Plan:
         """The plan. One without steps takes the paper's ten epochs."""
@@ -72,6 +80,7 @@ PRESETS = {
         ),
         variance_focus=0.85,
         relative_weight=2.0,
+        anchored_stretch=1.4,
     ),
     "thorough": LearnRecipe(
         Plan(

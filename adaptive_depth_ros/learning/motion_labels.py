@@ -20,6 +20,7 @@ from adaptive_depth_ros.frame import Depth, Frame, counting_faults
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.poses import angle_rad, length, relative
 from adaptive_depth_ros.learning.examples import Distinct, Reading, reduced
+from adaptive_depth_ros.networks.remembering import Remembering
 from adaptive_depth_ros.progress import Progress, Report
 from adaptive_depth_ros.recordings.inputs import open_recording
 
@@ -88,12 +89,14 @@ def read_anchored(
 ) -> list[Example]:
     """Clips from the whole length of a bag. Any truth that `reading` names is a scanner."""
     camera, chosen, scanner = reading
-    examples, most = list[Example](), chosen.max_frames
+    examples, most, network = list[Example](), chosen.max_frames, estimator.network
+    estimator.anchor_quality = "accurate"
     with open_recording(path, camera, ranges=scanner if scanner.truth_topic else None) as recording:
         total = recording.count(chosen) or 1
         count = 1 if total <= most else math.ceil(most / _CLIP_FRAMES)
         for number, clip in enumerate(recording.clips(chosen, count, faults)):
             wanted, passed = math.ceil((most - len(examples)) / (count - number)), []
+            estimator.network = Remembering(network)
             # One stamp for a whole pass, so that only the passes count as apart in time.
             frames = _forwards(
                 estimator, islice(clip, _MOST_LOOKED_AT * wanted), 2 * number * _APART_NS, faults

@@ -63,6 +63,8 @@ class Split(NamedTuple):
     held: list[Frame]
     evidence: str
     """What the truth of `held` is."""
+    is_anchored: bool
+    """Whether any labels are anchored depth, and not a depth sensor's."""
 
 
 def _read(
@@ -135,7 +137,12 @@ def read_split(
         raise RecordingError(
             "no frames with metric truth are left to judge by; add more, or give --validate"
         )
-    return Split(recordings, held, " and ".join(dict.fromkeys(evidence)))
+    return Split(
+        recordings,
+        held,
+        " and ".join(dict.fromkeys(evidence)),
+        any(a is not b for a, b, _ in inputs),
+    )
 
 
 def _check_unit(results: Sequence[tuple[Frame, Depth]], source: Path) -> None:

@@ -8,6 +8,7 @@ from builders import BRIEF, camera_records, place_frames, scaled_domain, write_b
 
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.bank.bank import Bank
+from adaptive_depth_ros.dssp.selection import describe_frames
 from adaptive_depth_ros.errors import ModelError, RefusedError
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.evaluation.replay import judge
@@ -109,7 +110,9 @@ def test_bad_input_fails_before_training_and_changes_nothing(cli, tmp_path, caps
 def test_a_look_alike_that_arrives_during_training_is_noticed(place, tmp_path, estimator):
     def report(progress):
         if progress.stage == "judging" and not progress.done:
-            Bank(tmp_path).add(scaled_domain(estimator, "twin", 1.0, *place_frames()))
+            twin = scaled_domain(estimator, "twin", 1.0, next(place_frames()))
+            seen = describe_frames(estimator.selector.encoder, place_frames())
+            Bank(tmp_path).add(twin.with_routing(twin.routing | {"descriptors": seen}))
 
     request = Request([place], "garage", model=ModelSettings(bank=tmp_path, device="cpu"))
     with pytest.raises(RefusedError, match="look like those of domain 'twin'"):
