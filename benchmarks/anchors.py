@@ -20,7 +20,7 @@ from benchmarks.streams import Streams
 
 POINTS = 64
 _SETTLING_FRAMES = 20
-_KITTI_HEIGHT_M = 1.65
+KITTI_HEIGHT_M = 1.65
 
 
 def _rescaled(streams: Streams, frames: list[Frame]) -> float:
@@ -35,7 +35,7 @@ def _rescaled(streams: Streams, frames: list[Frame]) -> float:
     return float(np.mean(errors))
 
 
-def _scanned(frame: Frame) -> Frame:
+def scanned(frame: Frame) -> Frame:
     """One line of the truth as the sensor, and the truth a tenth of the view away from it."""
     truth_m = np.asarray(frame.truth_m)
     rows = np.arange(len(truth_m))[:, None]
@@ -58,10 +58,12 @@ def range_points(streams: Streams, sets: dict[str, MeasuringSet]) -> None:
         gains.append(1 - on / off)
         streams.abs_rel(ranged[:half], range_points=POINTS)
         stopped = float(np.nanmean(list(streams.errors(frames[half:]))))
-        scans = [_scanned(frame) for frame in frames if frame.has_truth]
+        streams.abs_rel(frames[:half])
+        never = float(np.nanmean(list(streams.errors(frames[half:]))))
+        scans = [scanned(frame) for frame in frames if frame.has_truth]
         unaided = [replace(frame, range_m=None) for frame in scans]
         pairs = (
-            (streams.abs_rel(frames[half:], adapt="off"), stopped),
+            (never, stopped),
             (streams.abs_rel(unaided, adapt="off"), streams.abs_rel(scans, range_points=POINTS)),
         )
         later = (f"{before:.3f} to {after:.3f}" for before, after in pairs)
@@ -104,7 +106,7 @@ def camera_height(streams: Streams, drive: MeasuringSet) -> None:
         streams.network.scale = scale
         for label, frames in (("first 20", drive.frames[:_SETTLING_FRAMES]), ("all", drive.frames)):
             rows.append(
-                (f"kitti_0005 x{scale}, {label}", *_with_height(streams, frames, _KITTI_HEIGHT_M))
+                (f"kitti_0005 x{scale}, {label}", *_with_height(streams, frames, KITTI_HEIGHT_M))
             )
     streams.network.scale = 1.0
     print_table(("AbsRel", "frozen", "scale-aligned", "camera height"), rows)

@@ -15,7 +15,7 @@ import typer
 from adaptive_depth_ros import Camera, Depth, DepthEstimator, Settings
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
-from adaptive_depth_ros.evaluation.metrics import Scores, average, scored_pixels
+from adaptive_depth_ros.evaluation.metrics import Scores, average, scored_pixels, without_anchors
 from adaptive_depth_ros.evaluation.scoring import frame_scores
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.pretraining.rendering.drives import (
@@ -26,6 +26,7 @@ from adaptive_depth_ros.pretraining.rendering.drives import (
 )
 from adaptive_depth_ros.recordings.motorcycle import motorcycle_drive
 from adaptive_depth_ros.settings import ScoringSettings
+from benchmarks.anchors import KITTI_HEIGHT_M, scanned
 from benchmarks.data import FAMILIAR, PLACES, DataFolder, load, measure
 from benchmarks.streams import Streams
 from benchmarks.timing import median_ms, time_command
@@ -67,7 +68,12 @@ def _scores(streams: Streams, frames: Sequence[Frame], start: int = 0, **changes
         if frame.truth_m is not None and frame.has_truth:
             stated = np.nanmean(depth.uncertainty[scored_pixels(depth.metres, frame.truth_m)[0]])
             own = {"stated": float(stated), "anchored": depth.corners is not None}
-            found.append(frame_scores(depth.metres, frame.truth_m, ScoringSettings()) | own)
+            found.append(
+                frame_scores(
+                    depth.metres, without_anchors(frame.truth_m, depth.anchors), ScoringSettings()
+                )
+                | own
+            )
     return average(found)
 
 
@@ -105,6 +111,27 @@ def conditions(streams: Streams, sets: _Sets) -> None:
     print_table(
         ("AbsRel", "camera only", "cheap", "late", "no mount", "planar", "x0.5", "x2"), rows
     )
+
+
+def together(streams: Streams, sets: _Sets) -> None:
+    """Each further true input, without odometry and with the cheap one."""
+    rows = []
+    for name in _MOVING:
+        frames = _cheap([frame for frame in sets[name] if frame.has_truth])
+        inputs: list[tuple[list[Frame], dict[str, float]]] = [
+            ([replace(frame, range_m=frame.truth_m) for frame in frames], {}),
+            ([replace(scanned(frame), range_m=None) for frame in frames], {}),
+            ([scanned(frame) for frame in frames], {}),
+        ]
+        inputs += [] if "kitchen" in name else [(frames, {"camera_height": KITTI_HEIGHT_M})]
+        cells = [
+            ", ".join(
+                f"{_scores(streams, one, motion=m, **more)['abs_rel']:.3f}" for m in ("off", "auto")
+            )
+            for one, more in inputs
+        ]
+        rows.append((name, *[*cells, ""][:4]))
+    print_table(("off, auto", "128 points", "off a line", "with its scan", "height"), rows)
 
 
 def faults(streams: Streams, sets: _Sets) -> None:
@@ -159,7 +186,7 @@ def frame_time(settings: Settings, sets: _Sets) -> None:
             )
             for one in ("off", "auto")
         }
-        off_ms, on_ms = median_ms(runs, 100).values()
+        off_ms, on_ms = median_ms(runs, 40).values()
         rows.append((name, f"{off_ms:.1f}", f"{on_ms:.1f}", f"{on_ms / off_ms:.2f}"))
     print_table(("ms a frame", "camera only", "anchored", "ratio"), rows)
 
@@ -184,6 +211,7 @@ def main(data: DataFolder, learn: bool = True, *, settings: Settings) -> None:
     sets = {name: load(data / "bags" / name, odometry=True).frames for name in BAGS}
     frame_time(settings, sets)
     accuracy(streams := Streams(settings), sets | {"motorcycle": motorcycle_drive()})
+    together(streams, sets)
     console.print("Rendering")
     drives = {name: [frame for frame, _ in render_drive(one)] for name, one in DRIVES.items()}
     rng, name = np.random.default_rng(0), "30 Hz, half dropped"

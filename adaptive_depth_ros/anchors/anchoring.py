@@ -15,7 +15,7 @@ from adaptive_depth_ros.anchors.correction import (
     scale_update,
     without_wild,
 )
-from adaptive_depth_ros.anchors.floor import HEIGHT_SIGMA, Floor
+from adaptive_depth_ros.anchors.floor import Floor
 from adaptive_depth_ros.anchors.fusion import fuse, narrowed
 from adaptive_depth_ros.anchors.matching import View
 from adaptive_depth_ros.anchors.motion import Motion, Triangulation
@@ -109,10 +109,8 @@ class Anchors:
 
         if height_m := settings.camera_height:
             figures["ground"] = int(self._floor.observe(depth_m, frame.camera, scale, height_m))
-            innovation = math.log(self._floor.factor(height_m, scale))
-            figures["height_factor"] = factor = math.exp(
-                scale_update(innovation, HEIGHT_SIGMA, fit)
-            )
+            log_factor = scale_update(*self._floor.innovation(height_m, scale), fit)
+            figures["height_factor"] = factor = math.exp(log_factor)
         if is_stream and not ranged:
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:

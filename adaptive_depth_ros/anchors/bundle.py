@@ -18,10 +18,13 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive_depth_ros.anchors.matching import Matches
+from adaptive_depth_ros.geometry.pictures import median
 from adaptive_depth_ros.geometry.poses import Doubles, Pose, displacement, rotation_vector
 
 _SHAPE = 0.15
+"""The network's error within one frame."""
 _TURN_RAD = 0.005
+"""Odometry's, from one keyframe to the next."""
 _OUTLIER_SIGMAS, _USUAL_MISS = 2.0, 0.7
 
 
@@ -37,11 +40,8 @@ class Bundle(NamedTuple):
     """The standard deviation of each q."""
     misses: Doubles
     """In sigmas, (K, N); NaN where there is no match."""
-
-    @property
-    def misfit(self) -> float:
-        """1 if geometry explains the matches; more under blur, rolling shutter or a wrong lens."""
-        return max(float(np.median(self.misses[self.misses < np.inf])) / _USUAL_MISS, 1)
+    misfit: float
+    """1 if geometry explains the matches; more under blur, a rolling shutter or a wrong lens."""
 
     @property
     def shrunk(self) -> Doubles:
@@ -75,7 +75,7 @@ def adjust(
         by_q = (by_point * shift[:, None]).sum(0)
         squares = (residual**2).sum(0)
         # Far from the solution every match misses, so the loss starts wide.
-        width = max(_OUTLIER_SIGMAS**2, 2 * float(np.median(squares[found])))
+        width = max(_OUTLIER_SIGMAS**2, 2 * median(squares[found]))
         weights = _OUTLIER_SIGMAS**2 / (width + squares)
         q_information = (weights * by_q**2).sum((0, 1))
         q_gradient = (weights * by_q * residual).sum((0, 1))
@@ -113,8 +113,9 @@ def adjust(
     misses = np.sqrt(((residual + by_q * change) ** 2).sum(0))
     return Bundle(
         list(now),
-        np.sqrt(covariance.diagonal().reshape(-1, 6)[:, 3:].sum(1)),
+        np.sqrt(abs(covariance.diagonal()).reshape(-1, 6)[:, 3:].sum(1)),
         q + change,
         1 / np.sqrt(q_information + 1e-9),
         np.where(found, misses, np.nan),
+        max(median(misses[found]) / _USUAL_MISS, 1),
     )

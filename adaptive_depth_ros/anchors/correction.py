@@ -33,11 +33,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 from torch import Tensor
 from torch.nn import functional
 
 from adaptive_depth_ros.geometry.camera import Floats
-from adaptive_depth_ros.geometry.pictures import resized, values_at
+from adaptive_depth_ros.geometry.pictures import median, resized, values_at
 
 # Standard deviations, in log depth.
 USUAL_ERROR = 0.1
@@ -177,7 +178,7 @@ class Correction:
         for one, end in zip(sensors, np.cumsum([len(one.places) for one in sensors]), strict=True):
             signal[end - len(one.places) : end, end - len(one.places) : end] += one.common
 
-        shift = float(np.median(innovation))
+        shift = median(innovation)
         surprise = (2 * shift) ** 2 if abs(shift) > _SURPRISE_BEYOND else 0
         self._views += is_new
         if not self._state or surprise or (is_new and self._views % _VIEWS_AN_UPDATE == 0):
@@ -286,5 +287,6 @@ def _robust_precision(signal: Floats, noise: Floats, innovation: Floats) -> tupl
 
 
 def _inverse(covariance: Floats) -> Floats:
-    """In single precision, where numpy would take double and three times as long."""
-    return torch.linalg.inv(torch.from_numpy(covariance)).numpy()
+    """By Cholesky in single precision, which takes a third of numpy's time."""
+    root, _ = lapack.strtri(lapack.spotrf(covariance, lower=True)[0], lower=True)
+    return np.asarray(root.T @ root)

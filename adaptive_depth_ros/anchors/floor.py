@@ -9,8 +9,8 @@ from adaptive_depth_ros.geometry.camera import Camera, Floats
 from adaptive_depth_ros.geometry.obstacles import Ground
 from adaptive_depth_ros.geometry.pictures import resize_nearest
 
-HEIGHT_SIGMA = 0.12
-"""Of the scale that a known height gives, in log depth. A tilt of the predicted floor lasts."""
+_LASTING_SIGMA, _FRAME_SIGMA = 0.11, 0.2
+"""Of the scale that a known height gives, in log depth. Part of a predicted floor's tilt lasts."""
 _SAMPLES = 2500
 _TRIALS = 96
 _MOST_TILT = math.radians(50)
@@ -103,10 +103,12 @@ class Floor:
         self._heights_m = deque((ratio * one for one in self._heights_m), _FRAMES_KEPT)
         self._last = self.plane(ratio)
 
-    def factor(self, known_m: float, scale: float) -> float:
-        """What puts the floor `known_m` under the camera; 1 until a floor has been seen."""
-        recent_m = list(self._heights_m)[-_FRAMES_AVERAGED:]
-        return known_m / (float(np.median(recent_m)) * scale) if recent_m else 1.0
+    def innovation(self, known_m: float, scale: float) -> tuple[float, float]:
+        """What log depth lacks for a floor `known_m` under the camera, and the error of that."""
+        if not (recent_m := list(self._heights_m)[-_FRAMES_AVERAGED:]):
+            return 0.0, _FRAME_SIGMA
+        sigma = math.sqrt(_LASTING_SIGMA**2 + _FRAME_SIGMA**2 / len(recent_m))
+        return math.log(known_m / (float(np.median(recent_m)) * scale)), sigma
 
     def plane(self, scale: float) -> Ground | None:
         """The last floor. It holds while none is in view, or a table fills the view."""

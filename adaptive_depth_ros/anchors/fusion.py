@@ -7,7 +7,7 @@ from adaptive_depth_ros.anchors.motion import Triangulation
 from adaptive_depth_ros.anchors.sweep import carried, sweep
 from adaptive_depth_ros.anchors.traffic import in_the_way, most_correction
 from adaptive_depth_ros.geometry.camera import Floats
-from adaptive_depth_ros.geometry.pictures import resized, values_at
+from adaptive_depth_ros.geometry.pictures import median, resized, values_at
 from adaptive_depth_ros.networks.protocol import Prediction
 
 _ERROR_RANGE = (0.03, 0.3)
@@ -30,9 +30,11 @@ def fuse(
     if seen is None:
         return correction.update(prediction.features, log_depth, error, sensors)
 
-    points, most = seen.points, most_correction(seen.log_scale)
+    points = seen.points
+    corrections = points.log_depth - values_at(log_depth, points.places)
+    most = most_correction(seen.log_scale, corrections)
     risk = in_the_way(log_depth + np.float32(seen.log_scale), seen.view.camera, seen.travel)
-    farther = points.log_depth - values_at(log_depth, points.places) - seen.log_scale > USUAL_ERROR
+    farther = corrections - seen.log_scale > USUAL_ERROR
     sensors.append(points.where(~(farther & (values_at(risk, points.places) > 0.5))))
     is_new = bool(seen.own or ranged)
     fit = correction.update(prediction.features, log_depth, error, sensors, is_new=is_new)
@@ -47,7 +49,7 @@ def _densified(seen: Triangulation, log_depth: Floats, error: Floats) -> Floats:
     """The depth refined between the points. A new keyframe keeps it."""
     # Other evidence may have moved the scale from odometry's, which the baseline is in.
     places = seen.points.places
-    shift = np.float32(np.median(values_at(log_depth, places) - seen.points.log_depth))
+    shift = np.float32(median(values_at(log_depth, places) - seen.points.log_depth))
     dense = carried(seen, log_depth - shift) if seen.keyframe.refined else np.zeros_like(log_depth)
     dense += sweep(seen, log_depth - shift + dense, error)
     if seen.own:

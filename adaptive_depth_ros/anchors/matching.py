@@ -38,11 +38,6 @@ class View(NamedTuple):
     texture: Pixels
     """Local contrast about 128, which no change of exposure alters."""
 
-    @property
-    def cells(self) -> tuple[int, int]:
-        """Rows and columns."""
-        return self.camera.height // CELL, self.camera.width // CELL
-
     @classmethod
     def of(cls, image: Pixels, camera: Camera, cells: tuple[int, int]) -> "View":
         """A rectified RGB image at the size of (rows, columns) of cells."""
@@ -98,10 +93,10 @@ def _patches(grey: NDArray, pixels: NDArray) -> Floats:
 def find_corners(view: View, unusable: Hidden) -> Corners | None:
     """The best corner of each tile, so that a faint floor has as many as a busy wall."""
     grey, margin = view.grey, _WINDOW // 2 + 1
-    side = max(round(_TILE_SIDE * (grey.size / _USUAL_PIXELS) ** 0.25), 2)
+    side = min(
+        round(_TILE_SIDE * (grey.size / _USUAL_PIXELS) ** 0.25), min(grey.shape) - 2 * margin
+    )
     rows, columns = ((n - 2 * margin) // side for n in grey.shape)
-    if min(rows, columns) < 1:
-        return None
     strength = cv2.cornerMinEigenVal(grey, 5) * np.float32(255**2 / 4)
     strength[resize_nearest(unusable, *grey.shape[::-1])] = 0
     top, left = (len(grey) - rows * side) // 2, (grey.shape[1] - columns * side) // 2
@@ -121,19 +116,20 @@ def find_corners(view: View, unusable: Hidden) -> Corners | None:
 
 def warp_map(camera: Camera, inverse: NDArray, other: Camera, other_from_this: Pose) -> Floats:
     """The pixel of `other` that each pixel of `camera` shows, (H, W, 2), given inverse depth."""
-    coarse = camera.resized(*inverse.shape[::-1])
-    points = cv2.merge([*coarse.rays(), inverse])
-    seen = cv2.perspectiveTransform(points, other.matrix @ other_from_this[:3, [0, 1, 3, 2]])
+    rays, centres, pixels = _grids(camera, inverse.shape)
+    projection = other.matrix @ other_from_this[:3, [0, 1, 3, 2]]
     # As flow, which unlike positions can be held constant beyond the outermost cells.
-    flow = seen - (points[..., :2] * (camera.fx, camera.fy) + (camera.cx, camera.cy))
-    return cv2.resize(flow.astype(np.float32), (camera.width, camera.height)) + _pixel_grid(camera)
+    flow = cv2.perspectiveTransform(cv2.merge([*rays, inverse]), projection) - centres
+    return np.asarray(cv2.resize(flow, (camera.width, camera.height)) + pixels, np.float32)
 
 
-@lru_cache(4)
-def _pixel_grid(camera: Camera) -> Floats:
-    return np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))).astype(
-        np.float32
-    )
+@lru_cache(16)
+def _grids(camera: Camera, cells: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
+    """The cells' rays, (2, h, w), their centres in pixels, (h, w, 2), and every pixel likewise."""
+    x, y = rays = camera.resized(*cells[::-1]).rays()
+    centres = np.dstack([x * camera.fx + camera.cx, y * camera.fy + camera.cy])
+    pixels = np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)))
+    return rays, centres.astype(np.float32), pixels.astype(np.float32)
 
 
 def match(view: View, corners: Corners, other: View, warp: Floats, levels: int) -> Matches:

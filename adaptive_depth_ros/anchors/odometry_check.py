@@ -28,7 +28,9 @@ class Fault(Enum):
     """Why odometry gives no metres."""
 
     STUCK = "odometry reports less travel than the pictures show: is it stuck, or its tracker lost?"
-    SPINNING = "odometry reports more travel than the pictures show: do the wheels spin?"
+    SPINNING = (
+        "odometry reports more travel than the pictures show: wheel spin, or a car ahead?"
+    )
     RESET = "odometry jumped: was it reset?"
     SIGN = "odometry runs backwards to the pictures: is its sign wrong, or the camera's mount?"
     MOUNT = "odometry and the pictures differ in direction: is the mount wrong, or a tracker lost?"
@@ -77,9 +79,8 @@ class OdometryCheck:
     @property
     def is_usable(self) -> bool:
         """Whether the scale has enough support, and has not been carried too far without it."""
-        if self.confirmed:
-            return self.scale.variance - self._checked.variance < _MOST_COASTING**2
-        return math.isfinite(self.scale.variance) and self.scale.log < _FARTHER_BEYOND
+        is_fresh = self.scale.variance < self._checked.variance + _MOST_COASTING**2
+        return is_fresh and (self.confirmed or self.scale.log < _FARTHER_BEYOND)
 
     def rescale(self, log_ratio: float) -> None:
         """Follow a network that now puts everything farther by `log_ratio`."""

@@ -6,28 +6,30 @@ import numpy as np
 from adaptive_depth_ros.anchors.matching import TEXTURE_LEVELS, pooled, warp_map
 from adaptive_depth_ros.anchors.motion import Triangulation
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.pictures import median
 
 _STEPS = np.array([-0.75, -0.35, -0.13, 0, 0.13, 0.35], np.float32)
-"""In log depth."""
+"""In log depth. The first finds poles and signs that the network merged with their background."""
 _SHARPNESS = 8.0
 """The log odds against a depth that matches twice as badly as the best."""
 _MOST_LOG_ODDS = 7.0
 """From one cell, which may be hidden in the keyframe."""
 _MEMORY, _OTHER_SURFACE = 0.6, 0.25
+"""The keyframe's share of a cell, and the gap in log depth at which it has halved."""
 _LEAST_COST = 0.125 * TEXTURE_LEVELS
 
 
 def carried(seen: Triangulation, log_depth: Floats) -> Floats:
     """What to add to each cell for the keyframe's depth, so that evidence adds up over frames."""
-    pose, size = seen.pose, log_depth.shape[::-1]
-    lens, other = seen.view.camera.resized(*size), seen.keyframe.view.camera.resized(*size)
+    pose, lens = seen.pose, seen.view.camera.resized(*log_depth.shape[::-1])
+    other = seen.keyframe.view.camera.resized(*seen.keyframe.log_depth.shape[::-1])
     warp = warp_map(lens, np.exp(-log_depth), other, pose)
     then = cv2.remap(seen.keyframe.log_depth, warp, None, cv2.INTER_LINEAR, borderValue=(np.nan,))
     (x, y), (a, b, c, ahead_m) = lens.rays(), pose[2].tolist()
     gaps = np.log(((np.exp(then) - ahead_m) / (a * x + b * y + c)).clip(0.01)) - log_depth
     if not (known := np.isfinite(gaps)).any():
         return np.zeros_like(log_depth)
-    gaps = np.where(known, gaps - np.median(gaps[known][::7]), 0)
+    gaps = np.where(known, gaps - median(gaps[known][::7]), 0)
     return np.asarray(_MEMORY * gaps / (1 + (gaps / _OTHER_SURFACE) ** 2), np.float32)
 
 

@@ -110,3 +110,8 @@ def values_at(values: Floats, places: Floats) -> Floats:
     x, y = (places * values.shape[::-1] - 0.5).T[:, None].astype(np.float32)
     samples = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(samples[0], np.float32)
+
+
+def median(values: NDArray) -> float:
+    """The upper median of a flat array. On a few hundred, numpy's takes ten times as long."""
+    return float(np.partition(values, middle := len(values) // 2)[middle])

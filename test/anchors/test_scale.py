@@ -42,11 +42,11 @@ def test_a_table_top_is_not_the_floor():
 def test_facing_a_wall_or_the_sky_holds_the_last_floor_at_the_depths_own_scale():
     floor, wall_m = Floor(), plane_depth((0, 0.2, 0.98), 2)
     assert not floor.observe(wall_m, CAMERA, 1)
-    assert (floor.factor(1.0, 1), floor.plane(1)) == (1, None)
+    assert (floor.innovation(1.0, 1)[0], floor.plane(1)) == (0, None)
     assert floor.observe(plane_depth((0, 1, 0), 2.5), CAMERA, 2)
     for depth_m in (wall_m, wall_m * np.inf):
         assert not floor.observe(depth_m, CAMERA, 1)
-        assert floor.factor(1.0, 1) == pytest.approx(0.8, rel=0.005)
+        assert np.exp(floor.innovation(1.0, 1)[0]) == pytest.approx(0.8, rel=0.005)
         assert floor.plane(1.4).height_m == pytest.approx(1.75, rel=0.005)
 
 
