@@ -10,7 +10,7 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import median, resized, values_at
 from adaptive_depth_ros.networks.protocol import Prediction
 
-_ERROR_RANGE = (0.03, 0.3)
+_ERROR_RANGE = (0.03, 0.5)
 _EXPLAINED = 0.4
 """The share of the network's squared error that sure points nearby take away."""
 

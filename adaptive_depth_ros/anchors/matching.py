@@ -17,8 +17,8 @@ from adaptive_depth_ros.geometry.poses import Pose
 
 CELL = 4
 """Pixels of a view along the side of one cell."""
-_TILE_SIDE, _USUAL_PIXELS = 19, 86_000
-"""About 240 tiles. A larger view has more, and larger ones."""
+_TILE_SIDE, _USUAL_PIXELS = 17, 86_000
+"""About 270 tiles. A larger view has more, and larger ones."""
 TEXTURE_LEVELS = 24
 """Grey levels of `View.texture` to one unit of local contrast."""
 _WINDOW = 9

@@ -28,9 +28,7 @@ class Fault(Enum):
     """Why odometry gives no metres."""
 
     STUCK = "odometry reports less travel than the pictures show: is it stuck, or its tracker lost?"
-    SPINNING = (
-        "odometry reports more travel than the pictures show: wheel spin, or a car ahead?"
-    )
+    SPINNING = "odometry reports more travel than the pictures show: wheel spin, or a car ahead?"
     RESET = "odometry jumped: was it reset?"
     SIGN = "odometry runs backwards to the pictures: is its sign wrong, or the camera's mount?"
     MOUNT = "odometry and the pictures differ in direction: is the mount wrong, or a tracker lost?"

@@ -10,13 +10,13 @@ from adaptive_depth_ros.geometry.pictures import median
 
 _STEPS = np.array([-0.75, -0.35, -0.13, 0, 0.13, 0.35], np.float32)
 """In log depth. The first finds poles and signs that the network merged with their background."""
-_SHARPNESS = 8.0
+_SHARPNESS = 12.0
 """The log odds against a depth that matches twice as badly as the best."""
 _MOST_LOG_ODDS = 7.0
 """From one cell, which may be hidden in the keyframe."""
 _MEMORY, _OTHER_SURFACE = 0.6, 0.25
 """The keyframe's share of a cell, and the gap in log depth at which it has halved."""
-_LEAST_COST = 0.125 * TEXTURE_LEVELS
+_LEAST_COST = TEXTURE_LEVELS / 12
 
 
 def carried(seen: Triangulation, log_depth: Floats) -> Floats:

@@ -22,7 +22,7 @@ from adaptive_depth_ros.geometry.pictures import median, values_at
 from adaptive_depth_ros.geometry.poses import Doubles, Pose
 
 _FEWEST_MATCHES, _FEWEST_POINTS = 25, 10
-_MOST_MISS = 3.0
+_MOST_MISS = 4.0
 _WILD_RATIO = 3.0
 _DRIFT, _DRIFT_AHEAD = 0.008, 0.2
 """Of a scale carried to the next keyframe: always, and for each scene depth driven towards it."""
