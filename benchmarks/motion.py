@@ -34,7 +34,7 @@ from references import odometry
 
 BAGS = ("kitti_0005", *(f"{place}_{part}" for part in ("learn", "test") for place in PLACES))
 _MOVING = ("kitti_0005", "argoverse_learn", "kitchen_learn")
-_SEED, _SETTLING_FRAMES = 2_000_000, 10
+_SEED, _SETTLING_FRAMES = 3_000_000, 10
 """No weights trained on these scenes, and no constant was chosen on them."""
 DRIVES = {
     "forwards, 8 m/s": Drive(_SEED),
@@ -118,7 +118,7 @@ def together(streams: Streams, sets: _Sets) -> None:
     rows = []
     for name in _MOVING:
         frames = _cheap([frame for frame in sets[name] if frame.has_truth])
-        inputs: list[tuple[list[Frame], dict[str, float]]] = [
+        inputs: list[tuple[list[Frame], dict[str, Any]]] = [
             ([replace(frame, range_m=frame.truth_m) for frame in frames], {}),
             ([replace(scanned(frame), range_m=None) for frame in frames], {}),
             ([scanned(frame) for frame in frames], {}),
@@ -167,7 +167,7 @@ def movers(streams: Streams) -> None:
                 ]
                 or [1]
             ]
-        rows.append((name, max(np.mean(one) for one in scenes), max(map(max, scenes))))
+        rows.append((name, float(max(map(np.mean, scenes))), float(max(map(max, scenes)))))
     print_table(("anchored over camera only", "worst scene", "worst frame"), rows)
 
 

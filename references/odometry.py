@@ -58,10 +58,13 @@ def faulty(frames: Sequence[Frame], fault: str, start: int) -> list[Frame]:
 
 
 def late(frames: Sequence[Frame], seconds: float) -> list[Frame]:
-    """With odometry whose stamps are off by up to one frame."""
-    poses, share = _poses(frames), seconds * 1e9 / (frames[1].stamp_ns - frames[0].stamp_ns)
-    shifted = [interpolate(now, before, share) for before, now in pairwise(poses)]
-    return _with(frames, [interpolate(poses[0], poses[1], -share), *shifted])
+    """With odometry whose stamps are so much too late."""
+    poses, stamps_ns = _poses(frames), np.array([frame.stamp_ns for frame in frames])
+    wanted_ns = stamps_ns - round(seconds * 1e9)
+    afters = np.searchsorted(stamps_ns, wanted_ns).clip(1, len(poses) - 1)
+    shares = (wanted_ns - stamps_ns[afters - 1]) / (stamps_ns[afters] - stamps_ns[afters - 1])
+    pairs = zip(afters, shares, strict=True)
+    return _with(frames, [interpolate(poses[n - 1], poses[n], share) for n, share in pairs])
 
 
 def unmounted(frames: Sequence[Frame]) -> list[Frame]:

@@ -5,12 +5,15 @@ import numpy as np
 from adaptive_depth_ros.anchors.correction import USUAL_ERROR, Correction, Fit, Points
 from adaptive_depth_ros.anchors.motion import Triangulation
 from adaptive_depth_ros.anchors.sweep import carried, sweep
-from adaptive_depth_ros.anchors.traffic import in_the_way, most_correction
+from adaptive_depth_ros.anchors.traffic import Traffic
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import median, resized, values_at
 from adaptive_depth_ros.networks.protocol import Prediction
 
 _ERROR_RANGE = (0.03, 0.5)
+_OVERLAP_SHARE = 0.05
+"""Of the corners' common variance, beside range points. Corners lie on near edges, so much of what
+differs where the two overlap is no error of scale."""
 _EXPLAINED = 0.4
 """The share of the network's squared error that sure points nearby take away."""
 
@@ -30,31 +33,34 @@ def fuse(
     if seen is None:
         return correction.update(prediction.features, log_depth, error, sensors)
 
-    points = seen.points
-    corrections = points.log_depth - values_at(log_depth, points.places)
-    most = most_correction(seen.log_scale, corrections)
-    risk = in_the_way(log_depth + np.float32(seen.log_scale), seen.view.camera, seen.travel)
-    farther = corrections - seen.log_scale > USUAL_ERROR
-    sensors.append(points.where(~(farther & (values_at(risk, points.places) > 0.5))))
+    traffic = Traffic.of(seen, log_depth)
+    corners = seen.points.where(traffic.standing)
+    sensors.append(corners._replace(common=corners.common * (_OVERLAP_SHARE if ranged else 1)))
     is_new = bool(seen.own or ranged)
     fit = correction.update(prediction.features, log_depth, error, sensors, is_new=is_new)
-    cells = _densified(seen, log_depth + fit.correction, error) - log_depth
-    # A range sensor measures a moving thing rightly, so it may put one farther.
-    ceiling = np.maximum(fit.correction, most) if ranged else most
-    cells -= risk * (cells - ceiling).clip(0)
-    return fit._replace(correction=cells, coverage=fit.coverage * (1 - risk))
+    dense = _between_points(seen, log_depth + fit.correction, error)
+    if ranged:
+        # Range points are right on what moves, and better than pictures that fit badly.
+        cells = traffic.held(fit.correction + dense / seen.misfit**2, fit.correction)
+    else:
+        cells = traffic.held(fit.correction + dense)
+    return fit._replace(correction=cells, coverage=fit.coverage * (1 - traffic.in_the_way))
 
 
-def _densified(seen: Triangulation, log_depth: Floats, error: Floats) -> Floats:
-    """The depth refined between the points. A new keyframe keeps it."""
-    # Other evidence may have moved the scale from odometry's, which the baseline is in.
-    places = seen.points.places
-    shift = np.float32(median(values_at(log_depth, places) - seen.points.log_depth))
-    dense = carried(seen, log_depth - shift) if seen.keyframe.refined else np.zeros_like(log_depth)
-    dense += sweep(seen, log_depth - shift + dense, error)
+def _between_points(seen: Triangulation, log_depth: Floats, error: Floats) -> Floats:
+    """What the keyframe's depth and picture add to each cell. A new keyframe keeps the result."""
+
+    def in_odometrys_metres(cells: Floats) -> Floats:
+        """Other evidence moves the scale, but must not move the one that is carried on."""
+        gaps = values_at(cells, seen.points.places) - seen.points.log_depth
+        return cells - np.float32(median(gaps))
+
+    start = in_odometrys_metres(log_depth)
+    dense = carried(seen, start) if seen.keyframe.refined else np.zeros_like(start)
+    dense += sweep(seen, start + dense, error)
     if seen.own:
-        seen.own.log_depth, seen.own.refined = log_depth + dense, True
-    return log_depth + dense
+        seen.own.log_depth, seen.own.refined = in_odometrys_metres(start + dense), True
+    return dense
 
 
 def narrowed(error: Floats, coverage: Floats) -> Floats:

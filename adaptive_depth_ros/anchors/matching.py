@@ -120,7 +120,8 @@ def warp_map(camera: Camera, inverse: NDArray, other: Camera, other_from_this: P
     projection = other.matrix @ other_from_this[:3, [0, 1, 3, 2]]
     # As flow, which unlike positions can be held constant beyond the outermost cells.
     flow = cv2.perspectiveTransform(cv2.merge([*rays, inverse]), projection) - centres
-    return np.asarray(cv2.resize(flow, (camera.width, camera.height)) + pixels, np.float32)
+    warp = cv2.resize(flow, (camera.width, camera.height))
+    return np.asarray(np.add(warp, pixels, out=warp), np.float32)
 
 
 @lru_cache(16)

@@ -16,6 +16,7 @@ from adaptive_depth_ros.geometry.poses import (
     Odometry,
     Pose,
     angle_rad,
+    displacement,
     length,
     relative,
     scaled,
@@ -25,6 +26,8 @@ _KEYFRAME_DEPTHS, _KEYFRAME_RAD = 0.025, 0.15
 """A new keyframe follows this much travel, as a share of the scene's depth, or this turn."""
 _KEYFRAMES = 4
 _JUMP_STEPS, _LEAST_JUMP_M = 5, 0.2
+_LEVEL_WAYS = np.array([[0, 0, 1], [0, 0, -1], [1, 0, 0], [-1, 0, 0]], float)
+"""How a camera whose mount is unknown may be moving."""
 _LOST_SIGMA = 0.1
 """How far the network's scale moves between two frames that cannot be matched."""
 _POSE_INFLATION, _MOST_POSE_SIGMA = 2.0, 0.2
@@ -83,7 +86,9 @@ class Motion:
         is_long = self._reported_m > max(_JUMP_STEPS * usual_m, _LEAST_JUMP_M)
         self._jumped = is_long and len(self._keyframes) > 1
         if not odometry.mounted:
-            step = scaled(self._step, length(step) / (length(self._step) + 1e-9))
+            onwards = scaled(self._step, length(step) / (length(self._step) + 1e-9))
+            level = (displacement(np.zeros(3), length(step) * way) for way in _LEVEL_WAYS)
+            return [onwards, self._step] if self.check.confirmed else [onwards, *level]
         return [self._step, step] if self.check.doubted else [step, self._step]
 
     def _reported(self, keyframe: Keyframe) -> Pose | None:

@@ -38,9 +38,9 @@ def sweep(seen: Triangulation, log_depth: Floats, spread: Floats) -> Floats:
     view, other, inverse = seen.view, seen.keyframe.view, np.exp(-log_depth)
     # Over so few depths a pixel moves nearly in proportion to inverse depth.
     here, nearer = (warp_map(view.camera, n * inverse, other.camera, seen.pose) for n in (1, 1.2))
-    costs = []
+    costs, warp = [], np.empty_like(here)
     for share in (np.expm1(-_STEPS) / 0.2).tolist():
-        warp = cv2.addWeighted(here, 1 - share, nearer, share, 0)
+        cv2.addWeighted(here, 1 - share, nearer, share, 0, warp)
         texture = cv2.remap(other.texture, warp, None, cv2.INTER_LINEAR, borderValue=(128,))
         costs.append(pooled(cv2.absdiff(texture, view.texture)))
     cost = np.array(costs, np.float32)

@@ -1,10 +1,10 @@
 """A frame's corners against its keyframes: the camera's motion, and the corners' depth."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adaptive_depth_ros.anchors.bundle import Bundle, adjust
 from adaptive_depth_ros.anchors.correction import Points
@@ -26,7 +26,7 @@ _MOST_MISS = 4.0
 _WILD_RATIO = 3.0
 _DRIFT, _DRIFT_AHEAD = 0.008, 0.2
 """Of a scale carried to the next keyframe: always, and for each scene depth driven towards it."""
-_ODOMETRY_BIAS = 0.04
+_ODOMETRY_BIAS = 0.06
 """No averaging removes a worn tyre."""
 _POINT_NOISE, _POINT_INFLATION, _MOST_POINT_SIGMA = 0.03, 1.5, 0.2
 
@@ -117,8 +117,13 @@ class Structure(NamedTuple):
         """The scale at which this frame agrees with the newest keyframe. No odometry enters."""
         (keyframe, *_), (matches, *_), bundle = solution
         pose, found, lens = bundle.poses[0], matches.whitening[0] > 0, keyframe.view.camera
-        # Like is compared with like: triangulated depth, or else the network's.
-        inverse = self.inverse * bundle.shrunk if keyframe.refined else self.inverse
+        # Like with like, or the scale would drift: triangulated depth, or the network's.
+        inverse, sure = self.inverse, found & _is_sure(bundle)
+        if keyframe.refined:
+            inverse, found = (
+                inverse * bundle.shrunk,
+                sure if sure.sum() >= _FEWEST_MATCHES else found,
+            )
         depth_then = (pose[2, :3] @ self.rays / inverse + pose[2, 3])[found]
         places = lens.places(matches.rays.T[found] * (lens.fx, lens.fy) + (lens.cx, lens.cy))
         gaps = values_at(keyframe.log_depth, places) - np.log(depth_then.clip(1e-3))
@@ -126,17 +131,21 @@ class Structure(NamedTuple):
         return Scale(median(gaps), keyframe.variance + drift)
 
     def points(self, bundle: Bundle, scale: Scale) -> Points | None:
-        """The corners on their epipolar lines with enough parallax, both measured and predicted."""
-        ratios = bundle.ratios.clip(1e-3)
-        sigmas = _POINT_INFLATION * bundle.misfit * bundle.sigmas / np.minimum(ratios, 1)
-        kept = (
-            (sigmas < _MOST_POINT_SIGMA)
-            & ~(bundle.misses > _MOST_MISS * bundle.misfit).any(0)
-            & (abs(np.log(ratios)) < math.log(_WILD_RATIO))
-        )
-        log_depth, common = (
-            scale.log - np.log(ratios * self.inverse),
-            scale.variance + _ODOMETRY_BIAS**2,
-        )
-        points = Points(self.places, log_depth, sigmas**2 + _POINT_NOISE**2, common)
-        return points.where(kept) if kept.sum() >= _FEWEST_POINTS else None
+        """The corners that are sure, in metres."""
+        if (sure := _is_sure(bundle)).sum() < _FEWEST_POINTS:
+            return None
+        log_depth = scale.log - np.log(bundle.ratios[sure] * self.inverse[sure])
+        variances = _sigmas(bundle)[sure] ** 2 + _POINT_NOISE**2
+        return Points(self.places[sure], log_depth, variances, scale.variance + _ODOMETRY_BIAS**2)
+
+
+def _sigmas(bundle: Bundle) -> Doubles:
+    """In log depth, by the smaller of the measured and the predicted parallax."""
+    return _POINT_INFLATION * bundle.misfit * bundle.sigmas / bundle.ratios.clip(1e-3, 1)
+
+
+def _is_sure(bundle: Bundle) -> NDArray[np.bool_]:
+    """Which corners have enough parallax, keep to their epipolar lines, and are not wild."""
+    strays = (bundle.misses > _MOST_MISS * bundle.misfit).any(0)
+    sane = (bundle.ratios > 1 / _WILD_RATIO) & (bundle.ratios < _WILD_RATIO)
+    return (_sigmas(bundle) < _MOST_POINT_SIGMA) & sane & ~strays
