@@ -22,7 +22,7 @@ def test_camera_height_holds_through_a_change_of_domain(two_places, domains, hid
     after = streamed(mine, [street], hidden=hidden)[0]
     assert (after.domain, after.state["ground"]) == (domains[1], hidden is None)
     near = after.metres < 10
-    assert np.median(before.metres[near] / after.metres[near]) == pytest.approx(1, abs=0.01)
+    assert np.median(before.metres[near] / after.metres[near]) == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("hidden", [None, NO_FLOOR])

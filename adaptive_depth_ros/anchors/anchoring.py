@@ -24,7 +24,7 @@ from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.obstacles import Ground
-from adaptive_depth_ros.geometry.pictures import hide, resize_nearest, resized
+from adaptive_depth_ros.geometry.pictures import hide, resize_nearest, resized, values_at
 from adaptive_depth_ros.networks.devices import one_thread
 from adaptive_depth_ros.networks.dinov2.decoder import CELLS
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, patch_grid
@@ -89,9 +89,13 @@ class Anchors:
         grid, measured = (CELLS * rows, CELLS * columns), _Measured()
         if frame.odometry or frame.range_m is not None:
             with one_thread():
-                cells = resized(log_depth.cpu().numpy(), grid)
                 measured = self._measure(
-                    frame, prediction, cells, correction, settings.range_points
+                    frame,
+                    prediction,
+                    log_depth.cpu().numpy(),
+                    grid,
+                    correction,
+                    settings.range_points,
                 )
         (fit, ranged, seen), figures = measured, self._figures(frame, measured)
         change = fit.correction if fit else correction.lasting(prediction.features, grid)
@@ -129,11 +133,20 @@ class Anchors:
         )
 
     def _measure(
-        self, frame: Frame, prediction: Prediction, cells: Floats, correction: Correction, most: int
+        self,
+        frame: Frame,
+        prediction: Prediction,
+        log_depth: Floats,
+        grid: tuple[int, int],
+        correction: Correction,
+        most: int,
     ) -> _Measured:
         ranged = seen = None
+        cells = resized(log_depth, grid)
         if frame.range_m is not None and (points := choose_points(frame.range_m, most)):
-            ranged = without_wild(points, cells)
+            # Detail that the grid has lost is no error of the network's.
+            lost = values_at(log_depth, points.places) - values_at(cells, points.places)
+            ranged = without_wild(points._replace(log_depth=points.log_depth - lost), cells)
             self._rejections += ranged is None
         if frame.odometry:
             small_m = hide(

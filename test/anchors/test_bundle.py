@@ -40,7 +40,7 @@ def test_the_pose_and_the_shape_come_out_despite_a_wrong_network_and_outliers(se
     np.testing.assert_allclose(found.poses[0][:3, :3], pose[:3, :3], atol=1e-3)
     np.testing.assert_allclose(found.poses[0][:3, 3] / gauge, pose[:3, 3], atol=0.01)
     assert abs(gauge - 1) < 0.04
-    assert np.median(abs(np.log(found.ratios * gauge) + errors)[20:]) < 0.01
+    assert np.median(abs(np.log(found.ratios[20:] * gauge) + errors[20:])) < 0.01
 
 
 @given(seeds)

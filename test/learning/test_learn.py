@@ -4,11 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from builders import BRIEF, camera_records, place_frames, scaled_domain, write_bag, write_place
+from builders import BRIEF, camera_records, place_frames, write_bag, write_place
 
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.bank.bank import Bank
-from adaptive_depth_ros.dssp.selection import describe_frames
 from adaptive_depth_ros.errors import ModelError, RefusedError
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.evaluation.replay import judge
@@ -107,12 +106,10 @@ def test_bad_input_fails_before_training_and_changes_nothing(cli, tmp_path, caps
     assert not list(tmp_path.glob("bank/*.safetensors"))
 
 
-def test_a_look_alike_that_arrives_during_training_is_noticed(place, tmp_path, estimator):
+def test_of_two_trainers_at_once_only_one_stores_the_place(place, tmp_path):
     def report(progress):
-        if progress.stage == "judging" and not progress.done:
-            twin = scaled_domain(estimator, "twin", 1.0, next(place_frames()))
-            seen = describe_frames(estimator.selector.encoder, place_frames())
-            Bank(tmp_path).add(twin.with_routing(twin.routing | {"descriptors": seen}))
+        if progress.stage == "checking" and progress.done:
+            learn(place, tmp_path, "twin")
 
     request = Request([place], "garage", model=ModelSettings(bank=tmp_path, device="cpu"))
     with pytest.raises(RefusedError, match="look like those of domain 'twin'"):

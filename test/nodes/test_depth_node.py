@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 
 import numpy as np
 from builders import encoded, scaled_domain
@@ -23,6 +24,7 @@ from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.images import decode_colour
 from adaptive_depth_ros.nodes.outputs import Outputs
+from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.stream import Stream
 from adaptive_depth_ros.settings import NODE_SETTINGS
 
@@ -189,7 +191,8 @@ def test_a_stalled_worker_is_an_error(robot, photo, estimator):
         values["image_topic"] = "camera/image"
         turns, release = stack.enter_context(ThreadPoolExecutor(1)), threading.Event()
         mine, outputs = DepthEstimator(sharing=estimator), Outputs(robot.node, "", values)
-        stream = stack.enter_context(closing(Stream(robot.node, "", values, mine, outputs, turns)))
+        stream = Stream(robot.node, "", values, mine, outputs, turns, partial(PoseFeed, robot.node))
+        stack.enter_context(closing(stream))
         stack.callback(release.set)
         turns.submit(release.wait)
         robot.listen(Image, "depth/image")
