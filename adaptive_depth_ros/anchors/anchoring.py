@@ -115,7 +115,7 @@ class Anchors:
             figures["ground"] = int(self._floor.observe(depth_m, frame.camera, scale, height_m))
             log_factor = scale_update(*self._floor.innovation(height_m, scale), fit)
             figures["height_factor"] = factor = math.exp(log_factor)
-        if is_stream and not ranged:
+        if is_stream and not (ranged or (seen and seen.own)):
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor

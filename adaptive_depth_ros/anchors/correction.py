@@ -133,7 +133,7 @@ class Correction:
     def __init__(self) -> None:
         self._state: tuple[Floats, Floats] | None = None
         """m (D,) and P (D, D), once there have been points."""
-        self._views = 0
+        self._views, self._lengths = 0, list[float]()
         self.log_scale: float | None = None
         """The mean of the last correction."""
 
@@ -145,7 +145,7 @@ class Correction:
     def lasting(self, features: Sequence[Tensor], shape: tuple[int, ...]) -> Floats | None:
         """What is significant of h . m in each cell, for a frame without points."""
         if self._state:
-            linear = _linear(features, self._state[0], shape)
+            linear = _linear(features, self._lengths, self._state[0], shape)
             self.log_scale = float(linear.mean())
             detail = significant(linear - self.log_scale, _UNCHECKED_DETAIL)
         elif self.log_scale is None:
@@ -169,7 +169,11 @@ class Correction:
             np.concatenate(parts, dtype=np.float32)
             for parts in list(zip(*sensors, strict=True))[:3]
         )
-        linear = _linear(features, self._state[0], shape) if self._state else np.zeros_like(local)
+        linear = (
+            _linear(features, self._lengths, self._state[0], shape)
+            if self._state
+            else np.zeros_like(local)
+        )
         predicted, sizes = values_at(log_depth, places), values_at(local, places)
         innovation = measured - predicted - values_at(linear, places)
         inputs = _kernel_inputs(places, predicted, shape)
@@ -182,14 +186,15 @@ class Correction:
         surprise = (2 * shift) ** 2 if abs(shift) > _SURPRISE_BEYOND else 0
         self._views += is_new
         if not self._state or surprise or (is_new and self._views % _VIEWS_AN_UPDATE == 0):
-            design = _design(features, places)
+            self._lengths = self._lengths or _lengths(features)
+            design = _design(features, self._lengths, places)
             mean, covariance = self._predicted(design.shape[1], surprise)
             cross = covariance @ design.T
             precision, noise = _robust_precision(signal + design @ cross, noise, innovation)
             gain = cross @ precision
             mean, covariance = mean + gain @ innovation, covariance - gain @ cross.T
             self._state = (mean, (covariance + covariance.T) / 2)
-            linear = _linear(features, mean, shape)
+            linear = _linear(features, self._lengths, mean, shape)
         else:
             precision, noise = _robust_precision(signal, noise, innovation)
 
@@ -215,19 +220,19 @@ class Correction:
         return mean, covariance
 
 
-def _lengths(features: Sequence[Tensor]) -> list[Tensor]:
+def _lengths(features: Sequence[Tensor]) -> list[float]:
     """What to divide each map by for a joint length of about 1, whatever the network."""
     samples = (one[0, :, ::4, ::4] for one in features)
     return [
-        (torch.linalg.vector_norm(one) + 1e-6) * math.sqrt(len(features) / one[0].numel())
+        (float(torch.linalg.vector_norm(one)) + 1e-6) * math.sqrt(len(features) / one[0].numel())
         for one in samples
     ]
 
 
-def _design(features: Sequence[Tensor], places: Floats) -> Floats:
+def _design(features: Sequence[Tensor], lengths: list[float], places: Floats) -> Floats:
     """H, (N, D). The features stay on their device."""
     grid, columns = torch.from_numpy(2 * places - 1)[None, None], [np.ones_like(places[:, :1])]
-    for one, length in zip(features, _lengths(features), strict=True):
+    for one, length in zip(features, lengths, strict=True):
         values = functional.grid_sample(
             one, grid.to(one), padding_mode="border", align_corners=False
         )
@@ -235,11 +240,13 @@ def _design(features: Sequence[Tensor], places: Floats) -> Floats:
     return np.concatenate(columns, 1)
 
 
-def _linear(features: Sequence[Tensor], weights: Floats, shape: tuple[int, ...]) -> Floats:
+def _linear(
+    features: Sequence[Tensor], lengths: list[float], weights: Floats, shape: tuple[int, ...]
+) -> Floats:
     """The product of `weights` with each cell's h, (h, w)."""
     total = np.full(shape, weights[0], np.float32)
     parts = torch.from_numpy(weights[1:]).split([one.shape[1] for one in features])
-    for one, length, part in zip(features, _lengths(features), parts, strict=True):
+    for one, length, part in zip(features, lengths, parts, strict=True):
         plane = (part.to(one) / length) @ one[0].flatten(1)
         total += resized(plane.view(one.shape[2:]).cpu().numpy(), shape)
     return total

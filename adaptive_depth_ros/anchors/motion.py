@@ -67,8 +67,9 @@ class Motion:
     ) -> Triangulation | None:
         """Take in a frame, with the network's depth for each cell of `view`."""
         if not np.isfinite(odometry.pose).all():
-            self._lose(Fault.NO_POSE)
-            return None
+            # The pictures still carry the scale, as through any other fault.
+            odometry = self._odometry
+            self._blame(Fault.NO_POSE)
         if odometry.mounted != self._odometry.mounted:
             self._keyframes.clear()
         steps, structure = self._advance(odometry), Structure.of(view, log_depth, unusable)
@@ -126,9 +127,7 @@ class Motion:
         if fault := check(
             baselines, bundle.misfit, mounted=self._odometry.mounted, is_keyframe=is_due
         ):
-            check.blame(Fault.RESET if self._jumped else fault)
-            for one in self._keyframes:
-                one.reported = None
+            self._blame(Fault.RESET if self._jumped else fault)
 
         poses = [scaled(pose, math.exp(check.scale.log)) for pose in bundle.poses]
         pose = keyframes[0].pose @ poses[0]
@@ -143,6 +142,11 @@ class Motion:
         return Triangulation(
             points, check.scale.log, check.confirmed, structure.view, *against, own
         )
+
+    def _blame(self, fault: Fault) -> None:
+        self.check.blame(fault)
+        for one in self._keyframes:
+            one.reported = None
 
     def _lose(self, fault: Fault) -> None:
         self.check.blame(fault)
