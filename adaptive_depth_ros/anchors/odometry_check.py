@@ -14,14 +14,18 @@ _MOST_SIGMA = 0.2
 _OVERLAP = 2.0
 """Successive baselines share most of their way, and so count for less than independent ones."""
 _SCATTER_GAIN = 0.15
-_TOLERANCE, _TOLERANCE_SIGMAS, _MOST_OWN_SIGMA = 0.08, 2.0, 0.04
+_TOLERANCE, _MOST_OWN_SIGMA = 0.08, 0.04
+_SIGMAS_NEARER, _SIGMAS_FARTHER = 2.0, 1.2
+"""Odometry is doubted sooner when it would put a confirmed scale farther."""
 _FARTHEST, _NEAREST = math.log(3), math.log(5)
 """How wrong the network's scale is ever taken to be."""
 _LEAST_COSINE = math.cos(math.radians(40))
 _SUPPORT, _FARTHER_BEYOND = 3, 0.2
 """Keyframes in a row that must agree after a fault, or before depth is put this much farther."""
-_MOST_COASTING, _RETURN_GAIN = 0.05, 0.1
+_MOST_COASTING, _RETURN_GAIN = 0.035, 0.1
+"""The error that a scale may gather unchecked, after which it returns to the last checked one."""
 _KEYFRAMES_NAMED, _MOST_DISAGREEMENTS = 5, 300
+"""How long a fault is named with no evidence either way, and how long less travel is refused."""
 
 
 class Fault(Enum):
@@ -134,7 +138,8 @@ class OdometryCheck:
         )
         variance = max(measured.variance * misfit, self._scatter)
         gap = measured.log - self.scale.log
-        allowed = _TOLERANCE + _TOLERANCE_SIGMAS * math.sqrt(variance + own)
+        sigmas = _SIGMAS_FARTHER if self.confirmed and gap > 0 else _SIGMAS_NEARER
+        allowed = _TOLERANCE + sigmas * math.sqrt(variance + own)
         if measured.log > _FARTHEST or gap > allowed:
             return Fault.SPINNING
         if measured.log < -_NEAREST or gap < -allowed:
