@@ -44,12 +44,14 @@ class LearnRecipe:
     """The paper to the letter: Eq. 18 alone, and no fitted start for the adapter."""
     seed: int = 0
     anchored_stretch: float = 1.0
-    """Times as many cached steps where the labels are anchored depth, which is dense but noisy."""
+    """Times as many cached steps on anchored depth, which is dense but noisy."""
 
-    def for_anchored_labels(self) -> "LearnRecipe":
-        """With `anchored_stretch` applied."""
+    def for_anchored_labels(self, frames: int) -> "LearnRecipe":
+        """With `anchored_stretch`, less the time that labelling so many `frames` has taken."""
+        shares = (self.max_frames / 4, self.max_frames * 3 / 4)
+        factor = float(np.interp(frames, shares, (self.anchored_stretch, 1)))
         counts = ("cached_steps", "encoded", "pool")
-        longer = {name: round(getattr(self.plan, name) * self.anchored_stretch) for name in counts}
+        longer = {name: round(getattr(self.plan, name) * factor) for name in counts}
         return replace(self, plan=replace(self.plan, **longer))  # type: ignore[arg-type]
 
     def plan_for(self, sources: Sequence[Source]) -> Plan:

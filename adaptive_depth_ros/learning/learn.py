@@ -125,7 +125,7 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
     catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
     catalogue.bank.check_writable()
     recordings, held, evidence, is_anchored = read_split(request, recipe, estimator, faults, report)
-    recipe = recipe.for_anchored_labels() if is_anchored else recipe
+    recipe = recipe.for_anchored_labels(sum(map(len, recordings))) if is_anchored else recipe
     report(Progress("checking", 0, 1))
     recordings = [
         label(estimator, frames, path)
