@@ -11,9 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from adaptive_depth_ros.anchors.anchoring import Anchored, Anchors
-from adaptive_depth_ros.anchors.correction import (
-    Correction,
-)
+from adaptive_depth_ros.anchors.correction import Correction
 from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
@@ -53,9 +51,9 @@ class StreamState:
     - A jump in time forgets what ties a frame to the last: its domain's hold, its filter, its
       keyframes and its scale. The camera is the same, so the floor and what was `Learned` stay.
     - A frame of no stream is a jump, and forgets the floor too.
-    - A change of domain takes up what was `Learned` under the new
-      domain, if that is one of the last few. Anchors are carried into the new domain's metres,
-      since their floor or their sensor may be out of sight. A still picture keeps its scale.
+    - A change of domain takes up what was `Learned` under the new domain, if that is one of the
+      last few. Anchors are carried into the new domain's metres, since their floor or their sensor
+      may be out of sight. A still picture keeps its scale.
     """
 
     def __init__(self) -> None:
