@@ -304,6 +304,4 @@ def _rectified(
         raise SettingsError("range_m must be a (height, width) array")
     if range_m is not None and hidden is not None:
         range_m = hide(np.array(range_m, np.float32), hidden)
-    if (unseen := camera.unseen) is not None:
-        hidden = unseen if hidden is None else unseen | hidden
-    return Frame("", camera.rectify(image), camera.pinhole(), range_m=range_m, hidden=hidden)
+    return Frame("", image, camera, range_m=range_m, hidden=hidden).rectified()

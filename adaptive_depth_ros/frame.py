@@ -59,8 +59,12 @@ class Frame:
         return replace(self, truth_m=truth_m, hidden=hidden)
 
     def rectified(self) -> Frame:
-        """The frame without lens distortion."""
-        return replace(self, image=self.camera.rectify(self.image), camera=self.camera.pinhole())
+        """The frame without lens distortion. What the lens did not see is hidden too."""
+        camera, hidden = self.camera, self.hidden
+        if (unseen := camera.unseen) is not None:
+            hidden = unseen if hidden is None else unseen | hidden
+        image = camera.rectify(self.image)
+        return replace(self, image=image, camera=camera.pinhole(), hidden=hidden)
 
 
 @contextmanager

@@ -294,6 +294,6 @@ def _robust_precision(signal: Floats, noise: Floats, innovation: Floats) -> tupl
 
 
 def _inverse(covariance: Floats) -> Floats:
-    """By Cholesky in single precision, which takes a third of numpy's time."""
+    """By Cholesky in single precision, where numpy would take double."""
     root, _ = lapack.strtri(lapack.spotrf(covariance, lower=True)[0], lower=True)
     return np.asarray(root.T @ root)

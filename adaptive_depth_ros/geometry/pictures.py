@@ -113,5 +113,5 @@ def values_at(values: Floats, places: Floats) -> Floats:
 
 
 def median(values: NDArray) -> float:
-    """The upper median of a flat array. On a few hundred, numpy's takes ten times as long."""
+    """The upper median of a flat array, without the overhead of numpy's."""
     return float(np.partition(values, middle := len(values) // 2)[middle])

@@ -60,7 +60,7 @@ def displacement(turn_rad: Doubles, shift: Doubles) -> Pose:
 
 
 def rotation_vector(pose: Pose) -> Doubles:
-    """The pose's axis times its angle, (3,). It takes a fiftieth of scipy's time."""
+    """The pose's axis times its angle, (3,)."""
     return np.asarray(cv2.Rodrigues(pose[:3, :3])[0][:, 0], np.float64)
 
 

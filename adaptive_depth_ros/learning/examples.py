@@ -24,8 +24,6 @@ _SAME_PICTURE = 1.5
 
 def reduced(frame: Frame) -> Frame:
     """The frame, rectified, at no more than the size that training can use."""
-    if (unseen := frame.camera.unseen) is not None:
-        frame = replace(frame, hidden=unseen if frame.hidden is None else unseen | frame.hidden)
     frame = frame.rectified()
     scale = math.sqrt(_MOST_PIXELS / (frame.camera.width * frame.camera.height))
     if scale >= 1:

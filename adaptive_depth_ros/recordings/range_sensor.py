@@ -54,11 +54,7 @@ class RangeSensor:
     """
 
     def __init__(
-        self,
-        topic: str,
-        settings: TruthSettings,
-        transforms: Transforms,
-        carried_ns: int = MOST_GAP_NS,
+        self, topic: str, settings: TruthSettings, transforms: Transforms, carried_ns: int
     ) -> None:
         self.topic, self._settings, self._transforms = topic, settings, transforms
         self._carried_ns = carried_ns
@@ -145,18 +141,14 @@ class RangeSensor:
         """Move points, each from the instant it was measured, into the camera when it saw them."""
         camera_frame, sensor_frame = frames
 
-        def motion(frame: str, at_ns: int) -> Pose:
-            step = self._transforms.motion(frame, seen_ns, at_ns)
-            return np.eye(4) if step is None else step
-
         def pose_at(at_ns: int) -> Pose:
             if self._extrinsic is None:
                 mount = self._transforms.between(camera_frame, sensor_frame, at_ns)
             elif sensor_frame in self._transforms.parents:
-                return self._extrinsic @ motion(sensor_frame, at_ns)
+                return self._extrinsic @ self._transforms.motion(sensor_frame, seen_ns, at_ns)
             else:
                 mount = self._extrinsic
-            return motion(camera_frame, at_ns) @ mount
+            return self._transforms.motion(camera_frame, seen_ns, at_ns) @ mount
 
         if delays_s is None or not len(points_m):
             return _transformed(points_m, pose_at(taken_ns))

@@ -7,7 +7,14 @@ from functools import lru_cache
 import numpy as np
 
 from adaptive_depth_ros.errors import FrameError, RecordingError
-from adaptive_depth_ros.geometry.poses import Odometry, Pose, interpolate, pose_matrix, relative
+from adaptive_depth_ros.geometry.poses import (
+    Odometry,
+    Pose,
+    interpolate,
+    length,
+    pose_matrix,
+    relative,
+)
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
 
 _KEPT_NS = 30 * 10**9
@@ -155,14 +162,14 @@ class Transforms:
         track = track or (tracks[0] if len(tracks) == 1 else None)
         return Odometry(track.at(at_ns), mounted=False) if track else None
 
-    def motion(self, frame: str, now_ns: int, then_ns: int) -> Pose | None:
-        """`frame` now from `frame` then; None if nothing tells how it moved."""
+    def motion(self, frame: str, now_ns: int, then_ns: int) -> Pose:
+        """`frame` now from `frame` then; the identity if nothing tells how it moved."""
         if now_ns == then_ns:
             return np.eye(4)
         now, then = (self.odometry(frame, at_ns) for at_ns in (now_ns, then_ns))
         if not (now and then and now.mounted):
-            return None
+            return np.eye(4)
         step = relative(now.pose, then.pose)
-        if np.linalg.norm(step[:3, 3]) > _LEAST_JUMP_M + _FASTEST_M_S * abs(now_ns - then_ns) / 1e9:
+        if length(step) > _LEAST_JUMP_M + _FASTEST_M_S * abs(now_ns - then_ns) / 1e9:
             raise FrameError("odometry jumped between the image and the range measurement")
         return step
