@@ -37,6 +37,7 @@ setup(
     ],
     python_requires=">=3.10",
     install_requires=[
+        "av>=14",
         "h5py>=3.7",
         "huggingface_hub>=0.34",
         "jinja2>=3",
@@ -54,11 +55,13 @@ setup(
         "rosbags>=0.11,<0.12",
         "safetensors>=0.4",
         "scipy>=1.12",
+        "simplejpeg>=1.8",
         "threadpoolctl>=3.1",
         "torch>=2.8",
         "transformers>=5",
         "typer>=0.15",
         "typing_extensions>=4.4",
+        "zstandard>=0.19",
     ],
     extras_require={
         "demo": ["scikit-image>=0.20"],
