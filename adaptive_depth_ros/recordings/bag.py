@@ -6,16 +6,16 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
+import numpy as np
+from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import DecodeError, RecordingError
 from adaptive_depth_ros.messages.fields import Message
+from adaptive_depth_ros.recordings.message_types import TF_TYPES, typestore, typestore_for
 from adaptive_depth_ros.recordings.storage import (
     Reader,
     is_ros1,
@@ -24,22 +24,14 @@ from adaptive_depth_ros.recordings.storage import (
     unpacked,
 )
 
+__all__ = ["TF_TYPES", "Bag", "Record", "open_bag", "typestore"]
+
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 CLOUD = "sensor_msgs/msg/PointCloud2"
 SCAN = "sensor_msgs/msg/LaserScan"
 ODOMETRY = "nav_msgs/msg/Odometry"
-TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
-
-
-@cache
-def typestore(*, ros1: bool = False) -> Typestore:
-    """The standard messages. They have not changed, so a bag's own definitions are not needed."""
-    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
-    for name in set(TF_TYPES) - set(store.types):
-        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
-    return store
 
 
 class Record(NamedTuple):
@@ -72,6 +64,8 @@ class Bag:
     end_ns: int
     ros1: bool
     _readers: list[Reader]
+    _definitions: dict[str, str]
+    _times: dict[str, NDArray[np.int64]] = field(default_factory=dict)
 
     def topics(self, *types: str) -> list[str]:
         """The topics of these types that hold messages."""
@@ -92,12 +86,23 @@ class Bag:
             for connection, logged_ns, data in heapq.merge(*streams, key=lambda item: item[1]):
                 yield Record(connection.topic, logged_ns, data if self.ros1 else unpacked(data))
 
+    def times(self, topic: str) -> NDArray[np.int64]:
+        """When each message on a topic was logged, in order."""
+        if topic not in self._times:
+            self._times[topic] = np.array([r.logged_ns for r in self.records([topic])], np.int64)
+        return self._times[topic]
+
     def decode(self, record: Record) -> Message:
         """Deserialise a record."""
-        store = typestore(ros1=self.ros1)
+        kind = self.types[record.topic]
+        store = typestore_for(kind, self._definitions.get(kind, ""), ros1=self.ros1)
+        if store is None:
+            raise DecodeError(
+                f"{record.topic} is a {kind}, of which the bag has no sound definition"
+            )
         try:
             return (store.deserialize_ros1 if self.ros1 else store.deserialize_cdr)(
-                record.data, self.types[record.topic]
+                record.data, kind
             )
         except Exception as error:  # The generated decoders check nothing themselves.
             raise DecodeError(f"a message on {record.topic} is damaged") from error
@@ -122,9 +127,20 @@ def open_bag(path: Path) -> Iterator[Bag]:
     with ExitStack() as stack:
         with _reading(path):
             readers = [open_storage(file, stack) for file in files]
-        types, counts = {}, Counter[str]()
+        types, definitions, counts = {}, {}, Counter[str]()
         for connection in (c for reader in readers for c in reader.connections):
             types[connection.topic] = connection.msgtype
+            if hasattr(connection, "msgdef"):
+                definitions[connection.msgtype] = connection.msgdef.data
             counts[connection.topic] += connection.msgcount
         start_ns, end_ns = min(r.start_time for r in readers), max(r.end_time for r in readers)
-        yield Bag(path, types, counts, start_ns, max(start_ns, end_ns), is_ros1(path), readers)
+        yield Bag(
+            path,
+            types,
+            counts,
+            start_ns,
+            max(start_ns, end_ns),
+            is_ros1(path),
+            readers,
+            definitions,
+        )
