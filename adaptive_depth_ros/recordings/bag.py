@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import DecodeError, RecordingError
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.recordings.message_types import TF_TYPES, typestore, typestore_for
-from adaptive_depth_ros.recordings.storage import (
-    Reader,
-    is_ros1,
-    open_storage,
-    storage_files,
-    unpacked,
-)
+from adaptive_depth_ros.recordings.parts import Contents, Record, Times, in_time_order
+from adaptive_depth_ros.recordings.storage import is_ros1, open_storage, reading, unpacked
 
 __all__ = ["TF_TYPES", "Bag", "Record", "open_bag", "typestore"]
 
@@ -34,38 +25,26 @@ SCAN = "sensor_msgs/msg/LaserScan"
 ODOMETRY = "nav_msgs/msg/Odometry"
 
 
-class Record(NamedTuple):
-    """One message, still serialised."""
-
-    topic: str
-    logged_ns: int
-    data: bytes
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Damage surfaces as any error of sqlite, zstd, lz4 or struct.
-        repair = "rosbag reindex" if is_ros1(path) else "mcap recover` or `sqlite3 .recover"
-        raise RecordingError(
-            f"cannot read the bag {path}: {error} If it is damaged, try `{repair}`"
-        ) from error
-
-
-@dataclass(frozen=True)
 class Bag:
-    """An open bag. Times are those at which messages were logged."""
+    """An open bag. Times are those at which messages were logged; `end_ns` is after the last."""
 
-    path: Path
-    types: dict[str, str]
-    counts: Counter[str]
-    start_ns: int
-    end_ns: int
-    ros1: bool
-    _readers: list[Reader]
-    _definitions: dict[str, str]
-    _times: dict[str, NDArray[np.int64]] = field(default_factory=dict)
+    def __init__(self, path: Path, files: list[Contents]) -> None:
+        self.path, self.ros1 = path, is_ros1(path)
+        self.types: dict[str, str] = {}
+        self.counts = Counter[str]()
+        self._definitions: dict[str, str] = {}
+        for topic in (topic for file in files for topic in file.topics):
+            if not self.counts[topic.name]:
+                self.types[topic.name] = topic.kind
+            self.counts[topic.name] += topic.messages
+            if topic.definition:
+                self._definitions[topic.kind] = topic.definition
+        self._parts = sorted((p for file in files for p in file.parts), key=lambda p: p.start_ns)
+        self._starts_ns = np.array([part.start_ns for part in self._parts], np.int64)
+        self._ends_ns = np.array([part.end_ns for part in self._parts], np.int64)
+        self.start_ns = self._parts[0].start_ns if self._parts else 0
+        self.end_ns = int(self._ends_ns.max(initial=self.start_ns))
+        self._times: dict[str, Times] = {}
 
     def topics(self, *types: str) -> list[str]:
         """The topics of these types that hold messages."""
@@ -77,19 +56,23 @@ class Bag:
         self, topics: Collection[str], start_ns: int | None = None, stop_ns: int | None = None
     ) -> Iterator[Record]:
         """The records of `topics` in time order, found through the bag's index."""
-        streams = [
-            reader.messages(chosen, start_ns, stop_ns)
-            for reader in self._readers
-            if (chosen := [c for c in reader.connections if c.topic in topics])
-        ]
-        with _reading(self.path):
-            for connection, logged_ns, data in heapq.merge(*streams, key=lambda item: item[1]):
-                yield Record(connection.topic, logged_ns, data if self.ros1 else unpacked(data))
+        start_ns = self.start_ns if start_ns is None else max(int(start_ns), self.start_ns)
+        stop_ns = self.end_ns if stop_ns is None else min(int(stop_ns), self.end_ns)
+        if start_ns >= stop_ns:
+            return
+        numbers = np.flatnonzero((self._starts_ns < stop_ns) & (self._ends_ns > start_ns))
+        parts = (self._parts[number] for number in numbers)
+        with reading(self.path):
+            for record in in_time_order(parts, set(topics), start_ns, stop_ns):
+                data = record.data if self.ros1 else unpacked(record.data)
+                yield record if data is record.data else record._replace(data=data)
 
-    def times(self, topic: str) -> NDArray[np.int64]:
-        """When each message on a topic was logged, in order."""
+    def times(self, topic: str) -> Times:
+        """When each message on a topic was logged, in order. No message is read for it."""
         if topic not in self._times:
-            self._times[topic] = np.array([r.logged_ns for r in self.records([topic])], np.int64)
+            with reading(self.path):
+                found = [part.times(topic) for part in self._parts]
+            self._times[topic] = np.sort(np.concatenate([np.empty(0, np.int64), *found]))
         return self._times[topic]
 
     def decode(self, record: Record) -> Message:
@@ -97,13 +80,10 @@ class Bag:
         kind = self.types[record.topic]
         store = typestore_for(kind, self._definitions.get(kind, ""), ros1=self.ros1)
         if store is None:
-            raise DecodeError(
-                f"{record.topic} is a {kind}, of which the bag has no sound definition"
-            )
+            raise DecodeError(f"{record.topic} is a {kind}, which the bag does not define rightly")
+        deserialise = store.deserialize_ros1 if self.ros1 else store.deserialize_cdr
         try:
-            return (store.deserialize_ros1 if self.ros1 else store.deserialize_cdr)(
-                record.data, kind
-            )
+            return deserialise(record.data, kind)
         except Exception as error:  # The generated decoders check nothing themselves.
             raise DecodeError(f"a message on {record.topic} is damaged") from error
 
@@ -117,30 +97,5 @@ class Bag:
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
     """Open a bag's folder, with or without its metadata.yaml, or a bare file."""
-    if not (files := storage_files(path)):
-        problem = (
-            "is not one bag (a rosbag2 folder, .mcap, .db3 or .bag)"
-            if path.exists()
-            else "does not exist"
-        )
-        raise RecordingError(f"{path} {problem}")
     with ExitStack() as stack:
-        with _reading(path):
-            readers = [open_storage(file, stack) for file in files]
-        types, definitions, counts = {}, {}, Counter[str]()
-        for connection in (c for reader in readers for c in reader.connections):
-            types[connection.topic] = connection.msgtype
-            if hasattr(connection, "msgdef"):
-                definitions[connection.msgtype] = connection.msgdef.data
-            counts[connection.topic] += connection.msgcount
-        start_ns, end_ns = min(r.start_time for r in readers), max(r.end_time for r in readers)
-        yield Bag(
-            path,
-            types,
-            counts,
-            start_ns,
-            max(start_ns, end_ns),
-            is_ros1(path),
-            readers,
-            definitions,
-        )
+        yield Bag(path, open_storage(path, stack))
