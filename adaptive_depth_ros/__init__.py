@@ -8,6 +8,7 @@ from adaptive_depth_ros.geometry.calibration import read_calibration
 from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.geometry.masks import Mask
 from adaptive_depth_ros.settings import Settings
+from adaptive_depth_ros.telemetry import turn_off_telemetry
 
 if TYPE_CHECKING:
     from adaptive_depth_ros.estimator import DepthEstimator
@@ -21,6 +22,9 @@ __all__ = [
     "Settings",
     "read_calibration",
 ]
+
+# Every interface, and every process that one starts, passes through here first.
+turn_off_telemetry()
 
 
 def __getattr__(name: str) -> Any:
