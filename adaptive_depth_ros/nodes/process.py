@@ -39,10 +39,17 @@ def _interrupt_once(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _user_chose_transports() -> bool:
+    # Fast DDS also reads a profile of either name from the working directory.
+    return any(map(os.environ.get, (*_PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))) or any(
+        Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTRTPS", "FASTDDS")
+    )
+
+
 @contextmanager
 def ros_context(arguments: list[str] | None = None) -> Iterator[None]:
-    """Initialise ROS, with room for large frames unless the user has a Fast DDS profile."""
-    if not any(name in os.environ for name in _PROFILE_VARIABLES):
+    """Initialise ROS, with room for large frames unless the user has set up Fast DDS."""
+    if not _user_chose_transports():
         os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(DDS_PROFILE)))
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     try:
