@@ -82,7 +82,7 @@ class Optimisation:
         modules = [module.requires_grad_(rate > 0) for module, rate, _ in groups]
         self._loss: nn.Module = _Loss(modules)
         self._unshared: Callable[[], Any] = nullcontext
-        if distributed.is_initialized():
+        if distributed.is_available() and distributed.is_initialized():
             self._loss = parallel = DistributedDataParallel(self._loss, find_unused_parameters=True)
             self._unshared = parallel.no_sync
 

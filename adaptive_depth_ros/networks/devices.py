@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import cv2
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
@@ -24,20 +25,47 @@ _Function = Callable[..., tuple[Tensor, ...]]
 _NVIDIA_DEVICES = (Path("/dev/nvidia0"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))
 
 
+def _check_numpy() -> None:
+    try:
+        torch.zeros(1).numpy()
+    except RuntimeError as error:
+        raise ModelError(
+            f"torch {torch.__version__} cannot use numpy {np.__version__} ({error}); "
+            "install this package again with 'numpy<2' added to the pip command"
+        ) from error
+
+
+def _gpu_problem(gpu: torch.device) -> str | None:
+    """Why torch cannot use this GPU. One that it has no kernels for still counts as available."""
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} finds no usable GPU"
+    try:
+        torch.ones(1, device=gpu).add(1).item()
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
+        return f"torch {torch.__version__} cannot run on {gpu} ({reason})"
+    return None
+
+
 def claim_device(settings: EncoderSettings) -> torch.device:
     """The device to use, with the process held to its share of the cores."""
     if settings.threads:
         torch.set_num_threads(settings.threads)
         cv2.setNumThreads(settings.threads)
+    _check_numpy()
     if settings.device == "cpu":
         return torch.device("cpu")
-    if torch.cuda.is_available():
-        # torchrun gives each process its own GPU.
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
-    problem = f"torch {torch.__version__} finds no usable GPU"
-    if settings.device == "cuda":
-        raise ModelError(f"device is cuda, but {problem}; install a CUDA build or choose cpu")
-    if any(path.exists() for path in _NVIDIA_DEVICES):
+    # torchrun gives each process its own GPU.
+    gpu = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+    if not (problem := _gpu_problem(gpu)):
+        return gpu
+    # One of torchrun's processes on the CPU could not join the others on their GPUs.
+    if settings.device == "cuda" or (gpu.index and torch.cuda.is_available()):
+        raise ModelError(
+            f"device is {settings.device}, but {problem}; "
+            "install a CUDA build for this GPU, or choose cpu"
+        )
+    if torch.cuda.is_available() or any(path.exists() for path in _NVIDIA_DEVICES):
         logging.getLogger(__name__).warning(
             "There is an NVIDIA GPU, but %s. Using the CPU.", problem
         )

@@ -54,7 +54,7 @@ class Job:
 @contextmanager
 def process_group(device: torch.device) -> Iterator[int]:
     """Join the other processes if torchrun started this one, and yield its rank."""
-    if not distributed.is_torchelastic_launched():
+    if not (distributed.is_available() and distributed.is_torchelastic_launched()):
         yield 0
         return
     if device.type == "cuda":
