@@ -11,9 +11,14 @@ _NODE_WIDE = (*SHARED_SETTINGS, "autostart", "bag", "cameras", "watch_bank")
 _MOST_CAMERAS = 16
 
 
+def camera_names(text: str) -> list[str]:
+    """The names in the `cameras` setting."""
+    return text.replace(",", " ").split()
+
+
 def camera_values(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The settings of each camera that `cameras` names. An only camera has no name."""
-    names = values["cameras"].replace(",", " ").split()
+    names = camera_names(values["cameras"])
     valid = {name for name in names if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)}
     if not len(valid) == len(names) <= _MOST_CAMERAS:
         raise SettingsError(

@@ -1,6 +1,8 @@
 """Settings as ROS parameters."""
 
-from collections.abc import Callable
+import difflib
+import sys
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +17,7 @@ from rclpy.parameter import Parameter
 
 from adaptive_depth_ros.declarations import Checked, Spec, check_names, specs
 from adaptive_depth_ros.errors import DepthError
+from adaptive_depth_ros.nodes.cameras import camera_names
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
@@ -35,6 +38,50 @@ def _descriptor(spec: Spec) -> ParameterDescriptor:
     return descriptor
 
 
+def _given(node: Node) -> dict[str, Any]:
+    overrides = node._parameter_overrides  # noqa: SLF001 - rclpy has no public list of them
+    return {name: p.value for name, p in overrides.items() if not name.startswith(_ROS_OWN)}
+
+
+def _robot_wide(node: Node) -> set[str]:
+    # ROS does not say whom a parameter was addressed to, but a wildcard reaches a stranger too.
+    stranger = Node(
+        "_stranger",
+        namespace=node.get_namespace(),
+        context=node.context,
+        cli_args=["--ros-args", "-r", "__node:=_stranger"],
+        enable_rosout=False,
+        start_parameter_services=False,
+    )
+    names = set(_given(stranger))
+    stranger.destroy_node()
+    return names
+
+
+def _typed_by_hand(name: str) -> bool:
+    # `-p` is also how a launch file's SetParameter arrives, but a launch file names its nodes.
+    assigned = {word.partition(":=")[0] for word in sys.argv}
+    return name in assigned and "__node" not in assigned
+
+
+def _meant_for(node: Node, settings: Collection[str]) -> dict[str, Any]:
+    """The parameters given at the start, without the robot-wide ones of other programs."""
+    given = _given(node)
+    cameras = camera_names(str(given.get("cameras", ""))) if "cameras" in settings else []
+    known = {*settings, *(f"{camera}.{name}" for camera in cameras for name in settings)}
+    unknown = given.keys() - known
+    for name in sorted(unknown and unknown & _robot_wide(node)):
+        similar = difflib.get_close_matches(name.rpartition(".")[2], settings, 1, 0.8)
+        if similar and _typed_by_hand(name):
+            continue
+        del given[name]
+        if similar:
+            node.get_logger().warning(
+                f"ignoring the robot-wide parameter {name!r}, which resembles {similar[0]!r}"
+            )
+    return given
+
+
 def declare_settings(
     node: Node,
     groups: tuple[type[Checked], ...],
@@ -51,11 +98,11 @@ def declare_settings(
         check_names([setting := name.rpartition(".")[2]], *groups)
         return replace(declared[setting], name=name)
 
-    given = node._parameter_overrides  # noqa: SLF001 - rclpy has no public list of them
-    own = {name: spec_of(name) for name in given if not name.startswith(_ROS_OWN)}
+    given = _meant_for(node, declared)
+    own = {name: spec_of(name) for name in given}
     values = {}
     for name, spec in (declared | own).items():
-        values[name] = spec.check(given[name].value) if name in given else spec.default
+        values[name] = spec.check(given[name]) if name in given else spec.default
         node.declare_parameter(name, values[name], _descriptor(spec), ignore_override=True)
 
     def on_set(parameters: list[Parameter]) -> SetParametersResult:
