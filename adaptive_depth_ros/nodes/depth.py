@@ -15,6 +15,7 @@ from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.nodes.bank_watcher import BankWatcher
 from adaptive_depth_ros.nodes.cameras import camera_values
 from adaptive_depth_ros.nodes.health import Verdict
+from adaptive_depth_ros.nodes.lifecycle import Bond, refuse_invalid_transitions
 from adaptive_depth_ros.nodes.outputs import Outputs, diagnostic
 from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
@@ -45,6 +46,8 @@ class DepthNode(LifecycleNode):
         self._poses: dict[str, PoseFeed] = {}
         self._failure, self._logged = "", dict[str, str]()
         self.values = declare_settings(self, NODE_SETTINGS["depth"], self._on_change)
+        refuse_invalid_transitions(self)
+        self._bond = Bond(self, wanted=not self.values["autostart"])
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 20)
         # A steady clock keeps diagnostics going while simulated time stands still.
         self.create_timer(1.0, self._diagnose, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -88,6 +91,7 @@ class DepthNode(LifecycleNode):
             self.on_deactivate(None)
             return self._fail(error)
         self._failure = ""
+        self._bond.form()
         return TransitionCallbackReturn.SUCCESS
 
     def _pose_feed(self, topic: str) -> PoseFeed:
@@ -97,6 +101,7 @@ class DepthNode(LifecycleNode):
 
     def on_deactivate(self, _state: LifecycleState | None) -> TransitionCallbackReturn:
         """Stop the streams."""
+        self._bond.release()
         while self._streams:
             self._streams.pop().close()
         while self._poses:
