@@ -4,23 +4,32 @@ Arguments come from config/depth.yaml, not from the package's modules: `ros2` ma
 Python that lacks their libraries.
 """
 
+import difflib
+import json
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
 
 import yaml
 from ament_index_python.packages import get_package_share_directory
-from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
-from launch.substitutions import TextSubstitution
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, Shutdown
+from launch.logging import get_logger, launch_config
+from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 PACKAGE = "adaptive_depth_ros"
 SHARE = Path(get_package_share_directory(PACKAGE))
 CONFIG = (SHARE / "config/depth.yaml").read_text()
 DEFAULTS = {
     name.rpartition("/")[2]: section["ros__parameters"] | {"use_sim_time": False}
-    for name, section in yaml.safe_load(CONFIG).items()
+    # PyYAML takes 1e-05 for text unless it has a point.
+    for name, section in yaml.safe_load(re.sub(r"(: \d+)e", r"\1.0e", CONFIG)).items()
 }
 OWN_ARGUMENTS = {
     "image": "The Image or CompressedImage topic. Default: /camera/image_raw, or the bag's camera.",
@@ -32,68 +41,170 @@ OWN_ARGUMENTS = {
     "fixed_frame": "RViz's fixed frame. Default: base_link.",
     "use_sim_time": "true stamps diagnostics by /clock.",
 }
+DESCRIBED = {name: text for text, name in reversed(re.findall(r"# (.*)\n +(\w+):", CONFIG))}
+SHOWN = {
+    name: (DESCRIBED | OWN_ARGUMENTS).get(name, "")
+    for name in OWN_ARGUMENTS | DEFAULTS["depth"] | DEFAULTS["player"]
+}
+READ_BY_LAUNCH = (
+    "emulate_tty",
+    "launch-prefix",
+    "launch-prefix-filter",
+    "sigkill_timeout",
+    "sigterm_timeout",
+)
 
 
-def _node(name: str, given: dict[str, str], **options: object) -> Node:
-    # Text stays text. Other values are read as YAML, and the node checks them.
-    # Only the depth node takes CAMERA.SETTING.
-    defaults = {
-        key: DEFAULTS[name].get(key.rpartition(".")[2] if name == "depth" else key) for key in given
-    }
-    values = {
-        key: ParameterValue(
-            [TextSubstitution(text=given[key])],
-            value_type=str if isinstance(default, str) else None,
-        )
-        for key, default in defaults.items()
-        if default is not None
-    }
+@contextmanager
+def _sparing_a_parent(alone: bool) -> Iterator[None]:
+    # Launch answers any exception by stopping every process of the robot.
+    try:
+        yield
+    except Exception as error:
+        if alone:
+            raise
+        get_logger(PACKAGE).error(f"not started: {error}")
+
+
+class _Node(Node):
+    def __init__(self, alone: bool, **options: Any) -> None:
+        super().__init__(**options)
+        self._alone = alone
+
+    def execute(self, context: LaunchContext) -> list[Action] | None:
+        with _sparing_a_parent(self._alone):
+            return super().execute(context)
+        return None
+
+
+def _check_name(name: str) -> None:
+    camera, dot, setting = name.rpartition(".")
+    known = list(DEFAULTS["depth"] if camera else SHOWN | DEFAULTS["trainer"])
+    if setting not in known and name not in READ_BY_LAUNCH:
+        nearest = camera + dot + difflib.get_close_matches(setting, known, 1, 0)[0]
+        raise ValueError(f"unknown argument {name!r}; did you mean {nearest!r}?")
+
+
+def _switch(name: str, given: dict[str, str], default: str) -> bool:
+    text = given.get(name, default).lower()
+    if text not in ("true", "1", "false", "0"):
+        raise ValueError(f"{name} is {given[name]!r}; give true or false")
+    return text in ("true", "1")
+
+
+def _parameter_files(name: str, given: dict[str, str]) -> list[Path]:
     files = [Path(given["config"]).expanduser()] if "config" in given else []
-    return Node(
-        package=PACKAGE,
-        executable=f"{name}_node",
-        name=name,
-        namespace=given.get("namespace"),
-        parameters=[*files, *([values] if values else [])],
-        output="screen",
-        **options,
-    )
-
-
-def _nodes(context: LaunchContext) -> list[Node]:
-    given = {name: text for name, text in context.launch_configurations.items() if text}
-    if "config" in given and not Path(given["config"]).expanduser().is_file():
+    if files and not files[0].is_file():
         raise FileNotFoundError(f"config {given['config']} does not exist")
-    if "image" in given:
-        given["image_topic"] = given["image"]
-    nodes = [_node("depth", given, on_exit=Shutdown())]
-    if given.get("trainer", "true").lower() not in ("false", "0"):
-        # The trainer's bag and domain are what it learns, not what is replayed or pinned.
-        nodes.append(
-            _node("trainer", {k: v for k, v in given.items() if k not in ("bag", "domain")})
+    lines, quoted = "", partial(json.dumps, ensure_ascii=False)
+    for key, text in given.items():
+        # Only the depth node takes CAMERA.SETTING.
+        default = DEFAULTS[name].get(key.rpartition(".")[2] if name == "depth" else key)
+        # Text stays text. ROS reads a bare word as a number or truth value, and the node checks it.
+        bare = not isinstance(default, str) and re.fullmatch(r"[+-]?[\w.][\w.+-]*", text)
+        if default is not None:
+            lines += f"    {quoted(key)}: {text if bare else quoted(text)}\n"
+    if not lines:
+        return files
+    # ROS merges sections of one heading at the place of the first, so ours must be a new heading
+    # to come last. Launch's own would merge with a SetParameter's, ahead of the config.
+    with NamedTemporaryFile(suffix=".yaml", dir=launch_config.log_dir, delete=False) as file:
+        file.write(f"/**/**/{name}:\n  ros__parameters:\n{lines}".encode())
+    return [*files, Path(file.name)]
+
+
+def _nodes(given: dict[str, str], alone: bool) -> list[Node]:
+    def ours(name: str, values: dict[str, str], **options: Any) -> Node:
+        return _Node(
+            alone,
+            package=PACKAGE,
+            executable=f"{name}_node",
+            name=name,
+            namespace=given.get("namespace"),
+            parameters=_parameter_files(name, values),
+            output="screen",
+            **options,
         )
+
+    if "image" in given:
+        given = given | {"image_topic": given["image"]}
+    nodes = [ours("depth", given, on_exit=Shutdown() if alone else None)]
+    if _switch("trainer", given, "true"):
+        # The trainer's bag and domain are what it learns, not what is replayed or pinned.
+        shared = {name: text for name, text in given.items() if name not in ("bag", "domain")}
+        nodes.append(ours("trainer", shared))
     if "bag" in given:
-        nodes.append(_node("player", given))
-    if given.get("rviz", "false").lower() in ("true", "1"):
+        nodes.append(ours("player", given))
+    if _switch("rviz", given, "false"):
         view = ["-d", str(SHARE / "config/depth.rviz"), "-f", given.get("fixed_frame", "base_link")]
+        clock = {"use_sim_time": _switch("use_sim_time", given, "false")}
         nodes.append(
-            Node(
+            _Node(
+                alone,
                 package="rviz2",
                 executable="rviz2",
                 namespace=given.get("namespace"),
-                arguments=[[TextSubstitution(text=word)] for word in view],
-                parameters=[{"use_sim_time": given.get("use_sim_time", "").lower() == "true"}],
+                arguments=view,
+                parameters=[clock] if "use_sim_time" in given else [],
             )
         )
     return nodes
 
 
+class _Isolated(LaunchDescription):
+    """Takes the arguments of its own include, and leaves the parent's as they were.
+
+    Launch keeps the arguments of all files in one dict, which does not say who set what.
+    """
+
+    def __init__(self) -> None:
+        super().__init__([OpaqueFunction(function=self._start)])
+        self._include: IncludeLaunchDescription | None = None
+        self._before: dict[str, str] = {}
+
+    def get_launch_arguments_with_include_launch_description_actions(
+        self, *_: object, **__: object
+    ) -> list[tuple[DeclareLaunchArgument, None]]:
+        # An include asks this just before it writes its arguments into the dict. Nothing else
+        # shows which include is ours, or what it overwrites.
+        caller = sys._getframe(1).f_locals  # noqa: SLF001
+        if isinstance(caller.get("self"), IncludeLaunchDescription):
+            self._include = caller["self"]
+            self._before = dict(caller["context"].launch_configurations)
+        # They are listed but never run: running one would set its default for the whole robot.
+        return [
+            (DeclareLaunchArgument(name, default_value="", description=text), None)
+            for name, text in SHOWN.items()
+        ]
+
+    def _start(self, context: LaunchContext) -> list[Action]:
+        if self._include is None:
+            get_logger(PACKAGE).error("not started: include this file by IncludeLaunchDescription")
+            return []
+        passed = {
+            perform_substitutions(context, normalize_to_list_of_substitutions(name))
+            for name, _ in self._include.launch_arguments
+        }
+        # `ros2 launch` wraps the file that it is given in an include of its own.
+        top = getattr(context.locals.event, "launch_description", None)
+        alone = top is not None and top.entities == [self._include]
+        if others := ", ".join(sorted(SHOWN.keys() & self._before.keys() - passed)):
+            get_logger(PACKAGE).info(f"not passed to depth.launch.py, and so not used: {others}")
+        nodes = []
+        with _sparing_a_parent(alone):
+            for name in sorted(passed):
+                _check_name(name)
+            values = context.launch_configurations
+            nodes = _nodes({name: values[name] for name in passed if values[name]}, alone)
+        return nodes if alone else [*nodes, OpaqueFunction(function=self._restore, args=[passed])]
+
+    def _restore(self, context: LaunchContext, passed: set[str]) -> None:
+        for name in passed:
+            del context.launch_configurations[name]
+            if name in self._before:
+                context.launch_configurations[name] = self._before[name]
+
+
 def generate_launch_description() -> LaunchDescription:
-    """Declare an argument for each parameter of the depth and player nodes."""
-    described = {name: text for text, name in reversed(re.findall(r"# (.*)\n +(\w+):", CONFIG))}
-    settings = {name: described.get(name, "") for name in DEFAULTS["depth"] | DEFAULTS["player"]}
-    arguments = [
-        DeclareLaunchArgument(name, default_value="", description=text)
-        for name, text in (OWN_ARGUMENTS | settings | OWN_ARGUMENTS).items()
-    ]
-    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes)])
+    """Take an argument for each parameter of the nodes."""
+    return _Isolated()
