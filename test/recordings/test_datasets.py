@@ -419,3 +419,11 @@ def test_pretraining_gets_lazy_sequences_with_truth(root):
         assert len(list(frames)) == len(frames) == 1
     with pytest.raises(RecordingError, match="no known dataset"):
         _by_name([root])
+
+
+def test_nyu_scenes_of_every_kind_of_name(root):
+    scenes = ["bathroom", "kitchen_0028b", "nyu_office_0", "nyu_office_1"]
+    for scene in scenes:
+        red(root / "sync" / scene / "rgb_00000.jpg", 640, 480)
+        codes(root / "sync" / scene / "sync_depth_00000.png", 0, 2500)
+    assert [frame.name for frame in read(root)] == [f"{scene}_rgb_00000" for scene in scenes]

@@ -25,7 +25,7 @@ class Exported(Clip):
 
     title = "NYU Depth V2"
     lens = _CAMERA
-    above = ("nyu_depth_v2", "official_splits|sync", "train|test", r"[a-z_]+(\d{4}[a-z]?)?")
+    above = ("nyu_depth_v2", "official_splits|sync", "train|test", r"[a-z_]+(\d+[a-z]?)?")
     files = r"rgb_\d{5}\.jpg"
     named_by = slice(-1, None)
     truth_hint = "each rgb_N.jpg needs its sync_depth_N.png"
