@@ -20,12 +20,14 @@ from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.geometry.pictures import decode_picture, to_rgb
+from adaptive_depth_ros.recordings.orientation import Lens, View, exif_orientation, turned
 
 INDEX = "frames.csv"
 _LENS = ("fx", "fy", "cx", "cy")
 _UNITS = "depth_units_per_metre"
 _COLUMNS = ("image", "depth", _UNITS, *_LENS, "sky")
 _SKY_UNKNOWN = 128
+_TIFF = (b"II", b"MM")
 
 Kind = Literal["bag", "frame folder", "dataset", "dataset sequence", "photos", "video", "webcam"]
 Truth = tuple[Floats | None, Floats | None]
@@ -37,16 +39,28 @@ class _Row:
     image: Path
     depth: Path | None
     units_per_metre: float | None
-    lens: tuple[float, float, float, float] | None
+    lens: Lens | None
     sky: Path | None
 
 
-def read_picture(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> NDArray:
-    """A picture file, in OpenCV's channel order."""
+def _read(path: Path) -> tuple[NDArray, bytes]:
     try:
-        return decode_picture(path.read_bytes(), flags)
+        return decode_picture(data := path.read_bytes(), cv2.IMREAD_UNCHANGED), data
     except (OSError, DecodeError) as error:
         raise DecodeError(f"cannot read {path}: {error}") from error
+
+
+def read_picture(path: Path) -> NDArray:
+    """A picture file as it is stored, in OpenCV's channel order."""
+    return _read(path)[0]
+
+
+def read_upright(path: Path) -> tuple[NDArray, int | None]:
+    """A picture file turned as its EXIF data says, and the orientation in that data."""
+    picture, data = _read(path)
+    orientation = exif_orientation(data)
+    # OpenCV turns a TIFF whatever it is told.
+    return picture if data.startswith(_TIFF) else turned(picture, orientation or 1), orientation
 
 
 def _parse_row(cells: dict[str, str], folder: Path) -> _Row:
@@ -101,16 +115,18 @@ def _read_index(index: Path) -> list[_Row]:
     return rows
 
 
-def read_depth(path: Path, units_per_metre: float) -> Floats:
+def read_depth(
+    path: Path, units_per_metre: float, read: Callable[[Path], NDArray] = read_picture
+) -> Floats:
     """A 16-bit picture in metres, with NaN for its zeros."""
-    units = read_picture(path)
+    units = read(path)
     if units.dtype != np.uint16 or units.ndim != 2:
         raise RecordingError(f"{path} is {units.dtype} {units.shape}; depth is a 16-bit grey PNG")
     return np.where(units > 0, units / np.float32(units_per_metre), np.float32(np.nan))
 
 
-def _read_sky(path: Path) -> Floats:
-    labels = to_rgb(read_picture(path))[..., 0]
+def _sky(picture: NDArray) -> Floats:
+    labels = to_rgb(picture)[..., 0]
     return np.where(labels == _SKY_UNKNOWN, np.float32(np.nan), labels > _SKY_UNKNOWN)
 
 
@@ -167,14 +183,20 @@ class FrameFolder(LazyFrames):
 
     def _entry(self, index: int) -> Entry:
         row = self._rows[index]
-        lens = row.lens
+        picture, tag = read_upright(row.image)
+        view, lens = View(row.image, picture.shape[1], picture.shape[0], tag or 1), row.lens
+
+        def read_map(path: Path) -> NDArray:
+            values, own_tag = read_upright(path)
+            return values if own_tag else view.upright_map(values)
+
         return Entry(
             name=row.image.stem,
-            image=lambda: to_rgb(read_picture(row.image)),
-            camera=(lambda width, height: Camera(width, height, *lens)) if lens else None,
+            image=lambda: to_rgb(picture),
+            camera=(lambda w, h: Camera(w, h, *view.upright_lens(lens))) if lens else None,
             truth=lambda: (
-                read_depth(row.depth, row.units_per_metre or 1000) if row.depth else None,
-                _read_sky(row.sky) if row.sky else None,
+                read_depth(row.depth, row.units_per_metre or 1000, read_map) if row.depth else None,
+                _sky(read_map(row.sky)) if row.sky else None,
             ),
             metric=row.units_per_metre is not None,
         )

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from builders import CAMERA, encoded, noise
+from PIL import Image
 
-from adaptive_depth_ros.errors import RecordingError
+from adaptive_depth_ros.errors import FrameError, RecordingError
 from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.recordings.folder import FrameFolder, write_frame, write_index
 
 CLEAN = "image,depth,depth_units_per_metre,fx,fy,cx,cy\na.png,d.png,256,50,50,31.5,23.5\n"
@@ -72,3 +74,36 @@ def test_depth_and_sky_survive_writing(tmp_path):
     write_index([write_frame(frame, tmp_path)], tmp_path)
     (read,) = FrameFolder(tmp_path)
     np.testing.assert_array_equal([read.truth_m, read.sky], [frame.truth_m, frame.sky])
+
+
+STORED_LENS, TURNED_LENS = "50,52,33,22", "52,50,25,33"
+DEPTH = np.arange(1, 13, dtype=np.uint16).reshape(3, 4)
+
+
+def tagged(tmp_path, orientation, lens, depth, depth_orientation=None):
+    folder(tmp_path, CLEAN.replace("256,50,50,31.5,23.5", f"1,{lens}"))
+    for name, array, tag in (("a.png", noise(), orientation), ("d.png", depth, depth_orientation)):
+        exif = Image.Exif()
+        exif.update({274: tag} if tag else {})
+        Image.fromarray(array.copy()).save(tmp_path / name, exif=exif)
+    return FrameFolder(tmp_path)[0]
+
+
+@pytest.mark.parametrize("lens", [STORED_LENS, TURNED_LENS])
+@pytest.mark.parametrize(("depth", "tag"), [(DEPTH, None), (DEPTH, 6), (np.rot90(DEPTH, -1), None)])
+def test_intrinsics_and_depth_follow_an_image_on_its_side(tmp_path, lens, depth, tag):
+    frame = tagged(tmp_path, 6, lens, depth, tag)
+    np.testing.assert_array_equal(frame.image, np.rot90(noise(), -1))
+    np.testing.assert_array_equal(frame.truth_m, np.rot90(DEPTH, -1))
+    assert frame.camera == Camera(48, 64, 52, 50, 25, 33)
+
+
+def test_a_half_turn_needs_depth_that_says_which_way_up_it_is(tmp_path):
+    with pytest.raises(FrameError, match=r"orientation 3 turns .*a\.png, and its depth or sky"):
+        tagged(tmp_path, 3, "50,50,31.5,23.5", DEPTH)
+    with pytest.raises(FrameError, match="its intrinsics could be"):
+        tagged(tmp_path, 3, STORED_LENS, DEPTH, 3)
+    frame = tagged(tmp_path, 3, "50,50,31.5,23.5", DEPTH, 3)
+    np.testing.assert_array_equal(frame.image, noise()[::-1, ::-1])
+    np.testing.assert_array_equal(frame.truth_m, DEPTH[::-1, ::-1])
+    np.testing.assert_array_equal(tagged(tmp_path, 3, "50,50,31.5,23.5", DEPTH, 1).truth_m, DEPTH)
