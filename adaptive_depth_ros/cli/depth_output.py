@@ -1,10 +1,12 @@
 """Where `run` puts depth: a bag for a bag, and .npy files with previews for anything else."""
 
+import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
 
 from adaptive_depth_ros.errors import RecordingError
@@ -15,45 +17,56 @@ from adaptive_depth_ros.evaluation.previews import (
     write_picture,
 )
 from adaptive_depth_ros.frame import Depth, Frame
+from adaptive_depth_ros.geometry.camera import Pixels
 from adaptive_depth_ros.recordings.bag_writer import create_bag
 from adaptive_depth_ros.recordings.inputs import Recording
 
 Sink = Callable[[Frame, Depth], None]
+_LONGEST_VIDEO_SIDE = 8190
+"""What MPEG-4 can hold."""
+
+
+@contextmanager
+def _video(path: Path, rate_hz: float) -> Iterator[Callable[[Pixels], None]]:
+    """OpenCV's writer would say nothing of a full disk."""
+    # MPEG-4 counts time in at most 65,535 parts of a second.
+    rate = 1 / Fraction(1 / rate_hz).limit_denominator(65535)
+    with av.open(f"file:{path}", "w") as video:
+        stream = video.add_stream("mpeg4", rate, options={"qmin": "3", "qmax": "3"})
+
+        def write(picture: Pixels) -> None:
+            if not stream.codec_context.is_open:
+                shrink = max(max(picture.shape) / _LONGEST_VIDEO_SIDE, 1)
+                stream.height, stream.width = (max(int(n / shrink), 1) for n in picture.shape[:2])
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+
+        yield write
+        if stream.codec_context.is_open:
+            video.mux(stream.encode())
 
 
 @contextmanager
 def _files(folder: Path, *, previews: bool, video_rate_hz: float) -> Iterator[Sink]:
-    folder.mkdir()
-    videos: list[cv2.VideoWriter] = []
-
     def write(frame: Frame, depth: Depth) -> None:
         path = folder / f"{frame.name}.npy"
         if path.exists():
             raise RecordingError(
                 f"two images are named {frame.name}, so both would go to {path.name}; rename one"
             )
-        np.save(path, depth.metres)
-        if not previews:
-            return
-        colour = colour_depth if video_rate_hz else colour_still
-        picture = side_by_side([depth.image, colour(depth.metres)])
-        if not video_rate_hz:
+        # Written by numpy, a full disk would be an error without a cause.
+        np.save(data := io.BytesIO(), depth.metres)
+        path.write_bytes(data.getbuffer())
+        if previews and video_rate_hz:
+            add_to_video(side_by_side([depth.image, colour_depth(depth.metres)]))
+        elif previews:
+            picture = side_by_side([depth.image, colour_still(depth.metres)])
             write_picture(folder / f"{frame.name}.preview.jpg", picture)
-            return
-        if not videos:
-            codec = cv2.VideoWriter.fourcc(*"mp4v")
-            videos.append(
-                cv2.VideoWriter(
-                    str(folder / "preview.mp4"), codec, video_rate_hz, picture.shape[1::-1]
-                )
-            )
-        videos[0].write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
 
-    try:
+    folder.mkdir()
+    with ExitStack() as stack:
+        if previews and video_rate_hz:
+            add_to_video = stack.enter_context(_video(folder / "preview.mp4", video_rate_hz))
         yield write
-    finally:
-        for video in videos:
-            video.release()
 
 
 @contextmanager

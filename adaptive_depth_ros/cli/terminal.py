@@ -1,9 +1,13 @@
 """Progress bars and tables. Names from users' files are printed as text, never as markup."""
 
+import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from rich import box, progress
 from rich.console import Console
@@ -11,14 +15,41 @@ from rich.table import Table
 
 from adaptive_depth_ros.progress import Progress, Report
 
-console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _MOST_FAULTS_SHOWN = 5
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""Controls, overrides of the text's direction, and the bytes of a name that is not UTF-8."""
+
+
+def printable(text: object) -> str:
+    """Text in which whatever a terminal would obey, short of a new line, is spelt out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def _one_line(text: object) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+class _TextConsole(Console):
+    def print(self, *objects: Any, **options: Any) -> None:
+        shown = (printable(one) if isinstance(one, str | Path) else one for one in objects)
+        super().print(*shown, **options)
+
+
+class PrintableFormatter(logging.Formatter):
+    """Formats a log's records as `printable` text."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        """The record's message."""
+        return printable(super().format(record))
+
+
+console = _TextConsole(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
 def progress_bars() -> Iterator[Report]:
     """Show one bar for each stage that is reported. A log file gets a line for each tenth."""
-    errors = Console(stderr=True, markup=False)
+    errors = Console(stderr=True, markup=False, emoji=False)
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -34,13 +65,14 @@ def progress_bars() -> Iterator[Report]:
 
         def report(update: Progress) -> None:
             loss = "" if math.isnan(update.loss) else f"loss {update.loss:.3f}"
-            if update.stage not in tasks:
-                tasks[update.stage] = bars.add_task(update.stage, total=update.total, loss=loss)
-            bars.update(tasks[update.stage], completed=update.done, total=update.total, loss=loss)
+            stage = _one_line(update.stage)
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage, total=update.total, loss=loss)
+            bars.update(tasks[stage], completed=update.done, total=update.total, loss=loss)
             tenth = 10 * update.done // update.total if update.total else 0
-            if not errors.is_terminal and logged.get(update.stage, 0) != tenth:
-                logged[update.stage] = tenth
-                errors.print(f"{update.stage} {update.done}/{update.total} {loss}".rstrip())
+            if not errors.is_terminal and logged.get(stage, 0) != tenth:
+                logged[stage] = tenth
+                errors.print(f"{stage} {update.done}/{update.total} {loss}".rstrip())
 
         yield report
 
@@ -49,9 +81,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     """Print rows, with real numbers to three places."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        table.add_column(_one_line(heading), overflow="fold")
     for row in rows:
-        table.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row))
+        table.add_row(
+            *(f"{cell:.3f}" if isinstance(cell, float) else _one_line(cell) for cell in row)
+        )
     # Outside a terminal there is no width to fit, and a folded name could not be searched for.
     Console(markup=False, emoji=False, width=None if console.is_terminal else 400).print(table)
 
@@ -59,6 +93,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 def print_faults(faults: Counter[str]) -> None:
     """Say what went wrong with single frames."""
     for message, count in faults.most_common(_MOST_FAULTS_SHOWN):
-        console.print(f"warning: {count} frame{'s' * (count > 1)}: {message}")
+        console.print(f"warning: {count} frame{'s' * (count > 1)}: {_one_line(message)}")
     if len(faults) > _MOST_FAULTS_SHOWN:
         console.print(f"warning: {faults.total()} frames with faults in all")

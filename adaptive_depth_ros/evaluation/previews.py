@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from adaptive_depth_ros.evaluation.metrics import scored_pixels
-from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.geometry.camera import Floats, Pixels
 from adaptive_depth_ros.geometry.pictures import resize_nearest
 
@@ -80,6 +79,6 @@ def side_by_side(pictures: list[Pixels]) -> Pixels:
 
 def write_picture(path: Path, picture: Pixels) -> None:
     """Save RGB in the format that the path's ending names."""
-    write_atomically(
-        path, cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+    path.write_bytes(
+        cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
     )
