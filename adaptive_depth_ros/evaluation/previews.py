@@ -79,6 +79,7 @@ def side_by_side(pictures: list[Pixels]) -> Pixels:
 
 def write_picture(path: Path, picture: Pixels) -> None:
     """Save RGB in the format that the path's ending names."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(
         cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
     )
