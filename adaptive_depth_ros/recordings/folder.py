@@ -6,6 +6,7 @@ import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -65,10 +66,10 @@ def read_upright(path: Path) -> tuple[NDArray, int | None]:
 
 def _parse_row(cells: dict[str, str], folder: Path) -> _Row:
     def number(column: str) -> float:
-        try:
-            return float(cells.get(column, ""))
-        except ValueError:
-            raise ValueError(f"{column} is {cells.get(column, '')!r}, not a number") from None
+        with suppress(ValueError):
+            if math.isfinite(value := float(cells.get(column, ""))):
+                return value
+        raise ValueError(f"{column} is {cells.get(column, '')!r}, not a number")
 
     def path(column: str) -> Path | None:
         return folder / cells[column].replace("\\", "/") if cells.get(column) else None
@@ -77,7 +78,7 @@ def _parse_row(cells: dict[str, str], folder: Path) -> _Row:
     if image is None:
         raise ValueError("no image is named")
     units = number(_UNITS) if cells.get(_UNITS) else None
-    if units is not None and not 0 < units < math.inf:
+    if units is not None and units <= 0:
         raise ValueError(f"{_UNITS} is {units:g}; it must be positive")
     has_lens = any(cells.get(column) for column in _LENS)
     lens = (number("fx"), number("fy"), number("cx"), number("cy")) if has_lens else None

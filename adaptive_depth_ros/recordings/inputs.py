@@ -17,7 +17,7 @@ from adaptive_depth_ros.recordings.bag_frames import BagFrames
 from adaptive_depth_ros.recordings.datasets.dataset import Dataset
 from adaptive_depth_ros.recordings.datasets.recognition import find_clips
 from adaptive_depth_ros.recordings.folder import INDEX, FrameFolder, Kind, LazyFrames
-from adaptive_depth_ros.recordings.media import is_webcam, open_video, photo_paths, read_photo
+from adaptive_depth_ros.recordings.media import find_photos, is_webcam, open_video, read_photo
 from adaptive_depth_ros.recordings.storage import storage_files
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
@@ -135,8 +135,9 @@ def _open(
             raise NoTruthError(
                 f"{path} has no true depth; give a bag, a folder with a {INDEX}, or a dataset"
             )
-        elif photos := photo_paths(path):
-            yield _files("photos", len(photos), lambda n: read_photo(photos[n], lens))
+        elif any(found := find_photos(path)):
+            photos, left_out = found
+            yield _files("photos", len(photos), lambda n: read_photo(photos[n], lens), left_out)
         elif path.is_dir():
             raise RecordingError(
                 f"{path} holds no single bag, no {INDEX}, no known dataset and no photos"
@@ -147,6 +148,6 @@ def _open(
             yield Recording(
                 kind,
                 video.count,
-                lambda chosen, _: video.read(chosen, lens),
+                lambda chosen, faults: video.read(chosen, lens, faults),
                 video.rate_hz,
             )

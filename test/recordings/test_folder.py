@@ -44,6 +44,7 @@ def test_frames_csv_as_people_save_it(tmp_path, text):
         (CLEAN.replace(",", ";").replace("31.5", "31,5"), "line 2: cx is '31,5'"),
         (CLEAN.replace("31.5", "31,5"), "line 2: 8 values for 7 columns"),
         (CLEAN.replace("50,50", "50,"), "line 2: fy is ''"),
+        (CLEAN.replace("50,50", "50,NaN"), "line 2: fy is 'NaN'"),
         (CLEAN.replace("256", "0"), "must be positive"),
         (CLEAN.replace("metre", "meter"), "no depth_units_per_metre"),
         (CLEAN.partition("\n")[0], "lists no frames"),
