@@ -80,17 +80,17 @@ def storage_files(path: Path) -> list[Path]:
 
 
 def _warn_of_others(folder: Path, chosen: list[Path]) -> None:
-    present = _present(folder)
+    present, listed = set(_present(folder)), _listed(folder)
+    used = {file.name.removesuffix(".zstd") for file in chosen}
     for names, warning in (
-        (_listed(folder) - set(present), "%s lacks %s, which its metadata.yaml lists."),
-        (
-            {f.name for f in set(present.values()) - set(chosen)},
-            "%s also holds %s, of another bag.",
-        ),
+        (listed - present, "%s lacks %s, which its metadata.yaml lists. Using the rest."),
+        (listed and used - listed, "%s has %s, which its metadata.yaml omits. Using that too."),
+        (present - used, "%s also holds %s, of another bag. Using the rest."),
     ):
         if names:
-            some = min(names) + f" and {len(names) - 1} more" * (len(names) > 1)
-            _log.warning(warning + " Using the rest.", folder, some)
+            _log.warning(
+                warning, folder, min(names) + f" and {len(names) - 1} more" * (len(names) > 1)
+            )
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from errno import EINVAL
+from itertools import repeat
 from pathlib import Path
 
 import av
@@ -120,11 +121,12 @@ class VideoFile:
             if last_s - _DAMAGE_REACH_S < at_s < last_s <= self._damaged_s:
                 continue  # Damage has held it back, and it has been counted as missing.
             missing = self._missing(last_s, at_s) if ticks is not None else refused
-            yield from [None] * missing
+            yield from repeat(None, missing)
             is_sound = picture.key_frame or (is_sound and not (missing or refused))
             is_sound, refused, last_s = is_sound and not picture.is_corrupt, 0, at_s
             yield picture if is_sound else None
-        yield from [None] * (self._missing(last_s, self._end_s) if self._ends_early() else refused)
+        missing = self._missing(last_s, self._end_s) if self._ends_early() else refused
+        yield from repeat(None, missing)
 
     def upright(self, picture: av.VideoFrame) -> Pixels:
         """RGB, turned as the file says."""

@@ -118,6 +118,7 @@ def test_two_bags_in_a_folder_are_not_mixed(tmp_path, caplog, names, is_one):
     describe(tmp_path, [f"old folder/{names[0]}"])
     assert logged(tmp_path) == ([0, 1] if is_one else [0])
     assert (f"also holds {names[1]}" in caplog.text) != is_one
+    assert (f"has {names[1]}, which its metadata.yaml omits" in caplog.text) == is_one
 
 
 def test_a_missing_split_is_reported(tmp_path, caplog):
