@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO
 
+from adaptive_depth_ros.nodes.process import TRANSPORT_VARIABLES
+
 _USABLE_DOMAIN_IDS = range(20, 100)
 
 
@@ -17,7 +19,7 @@ def stay_on_loopback() -> None:
     """Keep this process and its children off the network, and apart from other ROS programs."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ["ROS_DOMAIN_ID"] = str(_USABLE_DOMAIN_IDS[os.getpid() % len(_USABLE_DOMAIN_IDS)])
-    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", *TRANSPORT_VARIABLES):
         os.environ.pop(name, None)
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"

@@ -21,6 +21,7 @@ from adaptive_depth_ros.errors import DepthError
 AnyNode = TypeVar("AnyNode", bound=Node)
 DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+TRANSPORT_VARIABLES = (*_PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")
 
 
 class _ToRos(logging.Handler):
@@ -41,7 +42,7 @@ def _interrupt_once(*_: object) -> None:
 
 def _user_chose_transports() -> bool:
     # Fast DDS also reads a profile of either name from the working directory.
-    return any(map(os.environ.get, (*_PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))) or any(
+    return any(map(os.environ.get, TRANSPORT_VARIABLES)) or any(
         Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTRTPS", "FASTDDS")
     )
 

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from rclpy.utilities import get_rmw_implementation_identifier
 
+from adaptive_depth_ros.nodes.loopback import stay_on_loopback
 from adaptive_depth_ros.nodes.process import DDS_PROFILE
 
 pytestmark = pytest.mark.skipif(
@@ -55,3 +56,11 @@ def test_we_bind_what_any_node_binds_and_yield_to_the_users_own_setup(look, tmp_
     for name in ("FASTRTPS", "FASTDDS"):
         (tmp_path / f"DEFAULT_{name}_PROFILES.xml").write_text(mine)
     assert look() == stock
+
+
+def test_the_demo_drops_whatever_could_reach_the_network(monkeypatch):
+    mine = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS", "ROS_STATIC_PEERS")
+    monkeypatch.setattr(os, "environ", dict.fromkeys(mine, "mine") | {"ROS_DISTRO": "humble"})
+    stay_on_loopback()
+    assert "mine" not in os.environ.values()
+    assert os.environ["ROS_LOCALHOST_ONLY"] == "1"
