@@ -4,6 +4,10 @@ BIN := .venv/bin
 # Named for what it was made with, so that sourcing ROS later makes the environment again.
 READY := .venv/ready-$(or $(ROS_DISTRO),wheels)
 HAS_CUDA_TORCH = $(shell $(PYTHON) -c 'import torch; print("yes" * torch.cuda.is_available())' 2>/dev/null)
+SHARES_SYSTEM = $(ROS_DISTRO)$(HAS_CUDA_TORCH)
+HAS_NUMPY_1 = $(shell $(PYTHON) -c 'import numpy; print("yes" * (numpy.__version__ < "2"))' 2>/dev/null)
+# What the system built against numpy 1 fails under a venv's numpy 2.
+NUMPY = $(and $(SHARES_SYSTEM),$(HAS_NUMPY_1),'numpy<2')
 
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
@@ -34,7 +38,7 @@ weights: $(READY)
 # A sourced ROS needs the system's packages. A system torch that has CUDA, as JetPack's does, is kept.
 $(READY): setup.py requirements-dev.txt requirements-ros.txt
 	$(if $(filter-out $@,$(wildcard .venv/ready-*)),rm -r .venv)
-	$(PYTHON) -m venv $(if $(ROS_DISTRO)$(HAS_CUDA_TORCH),--system-site-packages) .venv
-	$(BIN)/pip install --quiet $(if $(HAS_CUDA_TORCH),,'$(TORCH)') -r requirements-dev.txt $(if $(ROS_DISTRO),,-r requirements-ros.txt)
-	$(if $(ROS_DISTRO),,$(BIN)/python -m scripts.build_tf2_msgs || echo 'No tf2_msgs: nodes will not hear TF')
+	$(PYTHON) -m venv $(if $(SHARES_SYSTEM),--system-site-packages) .venv
+	$(BIN)/pip install --quiet $(if $(HAS_CUDA_TORCH),,'$(TORCH)') $(NUMPY) -r requirements-dev.txt $(if $(ROS_DISTRO),,-r requirements-ros.txt)
+	$(if $(ROS_DISTRO),,$(BIN)/python -m scripts.build_messages || echo 'No tf2_msgs: nodes will not hear TF')
 	touch $@
