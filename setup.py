@@ -38,7 +38,7 @@ setup(
     python_requires=">=3.10",
     # pip keeps an apt package that meets its floor, so each floor must work on numpy 1 and 2.
     install_requires=[
-        "av>=14",
+        "av>=15",
         "h5py>=3.11",
         "huggingface_hub>=1.3",
         "jinja2>=3",
@@ -49,7 +49,7 @@ setup(
         "onnxruntime>=1.20",
         "onnxscript>=0.7",
         "opencv-python-headless>=4.10.0.84",
-        "pillow>=10.0.1",
+        "pillow>=11.3",
         "platformdirs>=3",
         "pyyaml>=5.4",
         "rich>=13",
