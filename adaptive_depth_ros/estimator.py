@@ -50,7 +50,7 @@ class StreamState:
     - A reset, which is also what deactivating a node does, replaces this whole object.
     - A jump in time forgets what ties a frame to the last: its domain's hold, its filter, its
       keyframes and its scale. The camera is the same, so the floor and what was `Learned` stay.
-    - A frame of no stream is a jump, and forgets the floor too.
+    - A frame of no stream, or one that is turned otherwise, is a jump, and forgets the floor too.
     - A change of domain takes up what was `Learned` under the new domain, if that is one of the
       last few. Anchors are carried into the new domain's metres, since their floor or their sensor
       may be out of sight. A still picture keeps its scale.
@@ -64,9 +64,13 @@ class StreamState:
         self.stamp_ns: int | None = None
         self.weights: Weights | None = None
         self._recent: dict[Weights, Learned] = {}
+        self._turns = 0
 
-    def advance(self, stamp_ns: int | None) -> None:
+    def advance(self, stamp_ns: int | None, turns: int = 0) -> None:
         """Begin a frame, which has no stamp if it is of no stream."""
+        if turns != self._turns:
+            self._turns = turns
+            self.advance(None, turns)
         last_ns, self.stamp_ns, self.figures = self.stamp_ns, stamp_ns, {}
         if stamp_ns is None or last_ns is None or not 0 <= stamp_ns - last_ns <= _LONGEST_GAP_NS:
             self.hysteresis.release()
@@ -134,6 +138,7 @@ class DepthEstimator:
         range_m: Floats | None = None,
         hidden: Hidden | None = None,
         floor: bool = False,
+        rotate: int = 0,
     ) -> Depth:
         """Estimate depth for an (H, W, 3) uint8 RGB image.
 
@@ -142,15 +147,19 @@ class DepthEstimator:
         odometry, and implies a stream; unless `mounted`, it is only the robot's. `range_m` is
         measured z over the rectified view, at any size, and NaN where unknown. `hidden` is true,
         over the same view, where the picture shows the robot itself. `floor` asks for the floor.
+        `rotate` is the degrees clockwise that turn the image upright; the result is not turned.
         """
-        frame, state = _rectified(image, camera, range_m, hidden), self._state
+        if rotate not in (0, 90, 180, 270):
+            raise SettingsError(f"rotate is {rotate!r}; allowed: 0, 90, 180, 270")
         odometry = None if pose is None else Odometry(checked_pose(pose), mounted)
-        state.advance(stamp_ns if stream or odometry else None)
-        odometry = odometry if self.settings.motion == "auto" else None
+        frame, turns = _rectified(image, camera, range_m, hidden), int(rotate) // 90
+        moved = odometry if self.settings.motion == "auto" else None
+        frame, state = replace(frame, odometry=moved, turns=turns).upright(), self._state
+        state.advance(stamp_ns if stream or odometry else None, turns)
 
         seen, selection, prediction = self._select(frame, state)
         log_depth = self._adapt(seen, selection.weights, prediction, state)
-        anchored = self._anchor(replace(seen, odometry=odometry), prediction, log_depth, state)
+        anchored = self._anchor(seen, prediction, log_depth, state)
         return Depth(
             metres=anchored.depth_m,
             camera=frame.camera,
@@ -164,12 +173,13 @@ class DepthEstimator:
             corners=anchored.corners,
             motion_fault=anchored.fault,
             floor=state.anchors.ground(frame, anchored, self.settings) if floor else None,
-        )
+        ).turned(-turns)
 
     def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
         """The depth of a recorded or a live frame."""
         run = partial(self, frame.image, frame.camera, range_m=frame.range_m, hidden=frame.hidden)
         pose, mounted = frame.odometry if stream and frame.odometry else (None, True)
+        run = partial(run, rotate=90 * (frame.turns or 0))
         return run(stream=stream, stamp_ns=frame.stamp_ns, pose=pose, mounted=mounted, floor=floor)
 
     def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:

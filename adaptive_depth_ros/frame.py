@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
 
+from adaptive_depth_ros.clocks import Instant, Lead
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
 from adaptive_depth_ros.geometry.masks import Mask
 from adaptive_depth_ros.geometry.obstacles import Ground
-from adaptive_depth_ros.geometry.pictures import hide
-from adaptive_depth_ros.geometry.poses import Odometry
+from adaptive_depth_ros.geometry.pictures import hide, turned
+from adaptive_depth_ros.geometry.poses import Odometry, roll
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,17 @@ class Frame:
     """Over the same view: what the camera's mask hides."""
     sent_frame_id: str = ""
     """What the message said, whether or not `frame_id` overrides it."""
+    frame_fault: str = ""
+    """Why nothing can be placed by `frame_id`."""
+    lead: Lead = field(default_factory=Lead)
+    """How the camera's stamps run against the time that they arrive."""
+    turns: int | None = None
+    """Quarter turns clockwise that make the picture upright, if anything says."""
+
+    @property
+    def instant(self) -> Instant:
+        """When the picture was taken."""
+        return Instant(self.stamp_ns, self.lead)
 
     @property
     def has_truth(self) -> bool:
@@ -65,6 +78,21 @@ class Frame:
             hidden = unseen if hidden is None else unseen | hidden
         image = camera.rectify(self.image)
         return replace(self, image=image, camera=camera.pinhole(), hidden=hidden)
+
+    def upright(self) -> Frame:
+        """The frame as the camera would have taken it, had it been mounted upright."""
+        if not self.turns:
+            return self
+        flat, odometry = self.rectified(), self.odometry
+        maps: dict[str, Any] = {
+            name: turned(values, self.turns)
+            for name in ("image", "truth_m", "sky", "range_m", "hidden")
+            if (values := getattr(flat, name)) is not None
+        }
+        if odometry and odometry.mounted:
+            odometry = Odometry(odometry.pose @ roll(-self.turns))
+        camera = flat.camera.turned(self.turns)
+        return replace(flat, camera=camera, odometry=odometry, turns=0, **maps)
 
 
 @contextmanager
@@ -103,6 +131,23 @@ class Depth:
     """Why the pose gave no metres, if the pictures contradict it or have nothing to track."""
     floor: Ground | None = None
     """The floor in `metres`, if it was asked for and has been seen."""
+
+    def turned(self, turns: int) -> Depth:
+        """The result for the picture turned clockwise by quarter turns."""
+        if not turns % 4:
+            return self
+        rotation = roll(turns)[:3, :3].astype(np.float32)
+        changes: dict[str, Any] = {
+            name: turned(values, turns)
+            for name in ("metres", "image", "coarse_error")
+            if (values := getattr(self, name)) is not None
+        }
+        for name in ("anchors", "corners"):
+            if (points := getattr(self, name)) is not None:
+                places = (points[:, :2] - 0.5) @ rotation[:2, :2].T + 0.5
+                changes[name] = np.c_[places, points[:, 2:]]
+        floor = self.floor and self.floor._replace(down=rotation @ self.floor.down)
+        return replace(self, camera=self.camera.turned(turns), floor=floor, **changes)
 
     @cached_property
     def uncertainty(self) -> Floats:

@@ -108,8 +108,9 @@ class Settings(ModelSettings):
     )
     range_time_offset: float = setting(
         0.0,
-        "Seconds added to the range sensor's stamps to put them on the camera's clock.",
-        limits=(-10, 10),
+        "Seconds added to the range sensor's stamps to put them on the camera's clock. "
+        "0: found from when they arrive.",
+        limits=(-1e10, 1e10),
     )
     range_scale: float = setting(
         1.0,
@@ -145,7 +146,7 @@ class CameraSettings(Checked):
     """Where images, intrinsics and poses come from."""
 
     image_topic: str = setting(
-        "", "Image or CompressedImage topic. Empty: a bag's only camera; live, /camera/image_raw."
+        "", "Image topic, raw or compressed. Empty: a bag's only camera; live, /camera/image_raw."
     )
     info_topic: str = setting("", "CameraInfo topic. Empty: camera_info beside the image topic.")
     calibration: str = setting("", "A camera_calibration YAML file, used instead of CameraInfo.")
@@ -160,6 +161,19 @@ class CameraSettings(Checked):
         "topic's name says rect.",
         choices=("auto", "raw", "rectified"),
     )
+    cropped: bool = setting(
+        False, "The images are an off-centre crop: believe a principal point far from the middle."
+    )
+    half: str = setting(
+        "both",
+        "The eye to use of a side-by-side stereo picture. Intrinsics and mask are then that eye's.",
+        choices=("both", "left", "right"),
+    )
+    rotate: str = setting(
+        "auto",
+        "Degrees clockwise that turn the picture upright. auto reads the camera's roll from TF.",
+        choices=("auto", "0", "90", "180", "270"),
+    )
     mask: str = setting(
         "",
         "Hides the robot's own body: a PNG in which black hides, or polygons 'x,y x,y x,y; ...'.",
@@ -171,6 +185,11 @@ class CameraSettings(Checked):
         super().__post_init__()
         if self.calibration and self.hfov:
             raise SettingsError("both calibration and hfov are given; choose one")
+
+    @property
+    def turns(self) -> int | None:
+        """`rotate` in quarter turns, if it is given."""
+        return None if self.rotate == "auto" else int(self.rotate) // 90
 
 
 @dataclass(frozen=True)
@@ -196,8 +215,9 @@ class TruthSettings(Checked):
     )
     time_offset: float = setting(
         0.0,
-        "Seconds added to the truth's stamps to put them on the camera's clock.",
-        limits=(-10, 10),
+        "Seconds added to the truth's stamps to put them on the camera's clock. "
+        "0: found from the log times.",
+        limits=(-1e10, 1e10),
     )
     extrinsic: str = setting(
         "",

@@ -47,11 +47,11 @@
     range_points: 128
     # The range sensor's pose in the camera's optical frame, as 'x y z qx qy qz qw'. Empty: TF.
     range_extrinsic: ""
-    # Seconds added to the range sensor's stamps to put them on the camera's clock. Allowed: -10 to 10.
+    # Seconds added to the range sensor's stamps to put them on the camera's clock. 0: found from when they arrive. Allowed: -1e+10 to 1e+10.
     range_time_offset: 0.0
     # Factor for a range sensor that breaks the ROS units (metres; 16-bit: mm). Allowed: 0.0001 to 10000.
     range_scale: 1.0
-    # Image or CompressedImage topic. Empty: a bag's only camera; live, /camera/image_raw.
+    # Image topic, raw or compressed. Empty: a bag's only camera; live, /camera/image_raw.
     image_topic: ""
     # CameraInfo topic. Empty: camera_info beside the image topic.
     info_topic: ""
@@ -61,6 +61,12 @@
     hfov: 0.0
     # Whether images are raw (K and D apply) or rectified (P applies). auto: rectified if the topic's name says rect. Allowed: auto, raw, rectified.
     images: "auto"
+    # The images are an off-centre crop: believe a principal point far from the middle.
+    cropped: false
+    # The eye to use of a side-by-side stereo picture. Intrinsics and mask are then that eye's. Allowed: both, left, right.
+    half: "both"
+    # Degrees clockwise that turn the picture upright. auto reads the camera's roll from TF. Allowed: auto, 0, 90, 180, 270.
+    rotate: "auto"
     # Hides the robot's own body: a PNG in which black hides, or polygons 'x,y x,y x,y; ...'.
     mask: ""
     # The camera's optical frame, if its images name another.
@@ -112,7 +118,7 @@
     model: ""
     # Folder of learned domains. One that does not exist yet is empty.
     bank: "~/.local/share/adaptive_depth_ros/bank"
-    # Image or CompressedImage topic. Empty: a bag's only camera; live, /camera/image_raw.
+    # Image topic, raw or compressed. Empty: a bag's only camera; live, /camera/image_raw.
     image_topic: ""
     # CameraInfo topic. Empty: camera_info beside the image topic.
     info_topic: ""
@@ -122,6 +128,12 @@
     hfov: 0.0
     # Whether images are raw (K and D apply) or rectified (P applies). auto: rectified if the topic's name says rect. Allowed: auto, raw, rectified.
     images: "auto"
+    # The images are an off-centre crop: believe a principal point far from the middle.
+    cropped: false
+    # The eye to use of a side-by-side stereo picture. Intrinsics and mask are then that eye's. Allowed: both, left, right.
+    half: "both"
+    # Degrees clockwise that turn the picture upright. auto reads the camera's roll from TF. Allowed: auto, 0, 90, 180, 270.
+    rotate: "auto"
     # Hides the robot's own body: a PNG in which black hides, or polygons 'x,y x,y x,y; ...'.
     mask: ""
     # The camera's optical frame, if its images name another.
@@ -138,7 +150,7 @@
     max_frames: 0
     # Depth image, PointCloud2 or LaserScan topic; or none. Empty: the bag's only one.
     truth_topic: ""
-    # Seconds added to the truth's stamps to put them on the camera's clock. Allowed: -10 to 10.
+    # Seconds added to the truth's stamps to put them on the camera's clock. 0: found from the log times. Allowed: -1e+10 to 1e+10.
     time_offset: 0.0
     # The truth sensor's pose in the camera's optical frame, as 'x y z qx qy qz qw'. Empty: TF.
     extrinsic: ""

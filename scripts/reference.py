@@ -16,8 +16,9 @@ _PAGE_HEAD = """\
 # Settings
 
 A setting has one name everywhere: `max_frames` is `--max-frames` on the command line, a parameter
-or `max_frames:=` in ROS, and a field of its group in Python. An unknown name or a value out of
-range is an error. A running depth node accepts new values for the settings marked *live*.
+or `max_frames:=` in ROS, and a field of its group in Python. A value out of range is an
+error, and so is an unknown name that is not [robot-wide](ros.md#in-a-robots-launch).
+A running depth node accepts new values for the settings marked *live*.
 
 `make reference` writes this page and [config/depth.yaml](../config/depth.yaml) from
 [settings.py](../adaptive_depth_ros/settings.py).

@@ -1,10 +1,14 @@
 """Real messages, bags and frame folders for tests."""
 
+from collections import Counter
 from dataclasses import replace
+from fractions import Fraction
 
 import cv2
 import numpy as np
 import torch
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from adaptive_depth_ros import Camera
 from adaptive_depth_ros.bank.domain import Domain
@@ -27,7 +31,9 @@ from adaptive_depth_ros.recordings.bag_writer import (
     write_recording,
 )
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
+from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.recordings.motorcycle import motorcycle
+from adaptive_depth_ros.settings import CameraSettings, RangeSettings
 
 CAMERA = Camera(64, 48, 50.0, 50.0, 31.5, 23.5)
 SCANNER_IN_CAMERA = "0 0 0 0.5 -0.5 0.5 0.5"
@@ -46,6 +52,7 @@ BRIEF = replace(
     ),
 )
 SECOND = 10**9
+LEVEL, OPTICAL = (0, 0, 0, 1), (-0.5, 0.5, -0.5, 0.5)
 POINT_TYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}
 
 
@@ -268,3 +275,46 @@ def scan(at_ns, frame="laser", **fields):
         intensities=np.zeros(0, "f4"),
         **unset | fields,
     )
+
+
+def video_packets(pictures, encoder="libx264", **options):
+    """Each packet with the number of its picture, in the order sent. Every eighth is a keyframe."""
+    import av
+
+    context = av.CodecContext.create(encoder, "w")
+    context.height, context.width = pictures[0].shape[:2]
+    context.pix_fmt, context.time_base = "yuv420p", Fraction(1, 10)
+    quiet = {"x265-params": "log-level=none:scenecut=0"} if "265" in encoder else {}
+    context.options = (
+        {"g": "8", "sc_threshold": "0", "crf": "12", "tune": "zerolatency"} | quiet | options
+    )
+    packets = []
+    for number, picture in enumerate(pictures):
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+        frame.pts = number
+        packets += context.encode(frame)
+    return [(packet.pts, bytes(packet)) for packet in packets + context.encode(None)]
+
+
+def read_bag(path, records, truth=None, chosen=None, **camera):
+    """The frames of a new bag, its faults, and its notes."""
+    faults = Counter()
+    with open_recording(write_bag(path, records), CameraSettings(**camera), truth) as recording:
+        frames = list(recording.read(chosen or RangeSettings(), faults))
+    return frames, faults, " ".join(recording.notes.said)
+
+
+def write_foreign_bag(path, records, definitions):
+    """From (topic, logged_ns, message or a function of the store's types), with more types."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for name, text in definitions.items():
+        store.register(get_types_from_msg(text, name))
+    with Writer(path, version=8) as writer:
+        connections = {}
+        for topic, at_ns, given in sorted(records, key=lambda record: record[1]):
+            message = given(store.types) if callable(given) else given
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=store)
+            writer.write(connections[topic], at_ns, store.serialize_cdr(message, kind))
+    return path

@@ -5,19 +5,24 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 
+import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from adaptive_depth_ros.messages.images import image_fields
 from adaptive_depth_ros.nodes.loopback import node_process
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def values_of(message):
@@ -122,3 +127,38 @@ class Robot(ExitStack):
         return self.call(
             ChangeState, "depth/change_state", transition=Transition(id=transition)
         ).success
+
+
+def header(at_s, frame="camera_optical"):
+    return Header(stamp=Time(nanoseconds=round(at_s * 1e9)).to_msg(), frame_id=frame)
+
+
+def parts(kind, values):
+    position, turn = (
+        dict(zip("xyzw", map(float, v), strict=False)) for v in (values[:3], values[3:])
+    )
+    return kind(**position), Quaternion(**turn)
+
+
+def tf(at_s, *links):
+    kind, transforms = pytest.importorskip("tf2_msgs.msg").TFMessage, []
+    for parent, child, values in links:
+        shift, turn = parts(Vector3, values)
+        placed = Transform(translation=shift, rotation=turn)
+        transforms.append(
+            TransformStamped(header=header(at_s, parent), child_frame_id=child, transform=placed)
+        )
+    return kind(transforms=transforms)
+
+
+class Wires(dict):
+    """A publisher for each topic, made at its first message."""
+
+    def __init__(self, robot):
+        self.robot = robot
+
+    def send(self, topic, message):
+        if topic not in self:
+            self[topic] = self.robot.node.create_publisher(type(message), topic, 50)
+            self.robot.until(self[topic].get_subscription_count)
+        self[topic].publish(message)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -32,7 +32,10 @@ def evaluate(
     ] = None,
     fail_above: Annotated[
         float | None,
-        typer.Option(min=0, help="Fail if the first configuration's AbsRel is higher."),
+        typer.Option(
+            min=0,
+            help="Fail if the first configuration's AbsRel is higher, or most frames have none.",
+        ),
     ] = None,
     *,
     settings: Settings,
@@ -61,7 +64,17 @@ def evaluate(
     print_table((aligned, *metrics["configurations"]), summary_rows(metrics))
     if reason := metrics.get("no_accuracy"):
         console.print(f"There is no accuracy: {reason}")
+    if metrics["truth_topic"]:
+        console.print(f"The truth is {metrics['truth_topic']}")
     console.print(f"Open {out / 'report.html'}")
-    if fail_above is not None and (reason or not metrics["abs_rel"] <= fail_above):
-        found = "there is no AbsRel" if reason else f"AbsRel is {metrics['abs_rel']:.4f}"
+    if fail_above is not None and (found := _failure(metrics, fail_above)):
         raise DepthError(f"{found}, and --fail-above is {fail_above:g}")
+
+
+def _failure(metrics: dict[str, Any], most: float) -> str:
+    scored, chosen = metrics["frames_scored"], metrics["frames_chosen"]
+    if metrics["abs_rel"] is None:
+        return "there is no AbsRel"
+    if 2 * scored < chosen:
+        return f"only {scored} of {chosen} frames were scored"
+    return "" if metrics["abs_rel"] <= most else f"AbsRel is {metrics['abs_rel']:.4f}"

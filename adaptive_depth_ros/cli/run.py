@@ -44,9 +44,11 @@ def run(
         new_folder(out) as draft,
     ):
         from adaptive_depth_ros.estimator import DepthEstimator
+        from adaptive_depth_ros.evaluation.picture_check import PictureCheck
         from adaptive_depth_ros.evaluation.replay import REFUSED, replay
 
         estimator = DepthEstimator(settings)
+        pictures = PictureCheck(estimator)
         frames, total = recording.first(chosen, faults)
         started_s = time.perf_counter()
         # Ctrl-C is how a webcam's recording ends.
@@ -59,9 +61,12 @@ def run(
         ):
             for frame, depth in replay(estimator, frames, faults, stream=recording.is_stream):
                 behind(write, frame, depth)
+                pictures.see(frame)
                 domains[depth.domain + " (novel)" * depth.novel] += 1
                 report(Progress("depth", domains.total(), total))
         print_faults(faults)
+        if pictures.problem:
+            recording.notes(pictures.problem)
         if domains.total() == domains[REFUSED]:
             reason = next(iter(faults), "no frame is in the chosen range")
             raise RecordingError(f"no frame of {source} gave depth: {reason}")

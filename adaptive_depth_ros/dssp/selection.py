@@ -233,5 +233,9 @@ class Selector:
             )
         return Selection(domain, domain.name, chosen == BASE, match.novelty, log_ratio), prediction
 
+    def novelty(self, prediction: Prediction) -> float:
+        """A frame's distance to the nearest domain, in its radii."""
+        return self._router.match(np.asarray(prediction.descriptor)).novelty
+
     def _domain(self, name: str) -> Domain:
         return self.pinned or self._candidates.get(name, self.catalogue.base)

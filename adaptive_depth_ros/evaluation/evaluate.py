@@ -16,10 +16,12 @@ from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import NoTruthError, RecordingError, SettingsError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import MEASURES, without_anchors
+from adaptive_depth_ros.evaluation.picture_check import PictureCheck
 from adaptive_depth_ros.evaluation.recorded import RecordedDepth
 from adaptive_depth_ros.evaluation.replay import REFUSED, estimate
 from adaptive_depth_ros.evaluation.scoring import frame_scores
 from adaptive_depth_ros.evaluation.tally import EVENTS, Tally
+from adaptive_depth_ros.evaluation.truth_check import TruthCheck
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.progress import Progress, Report
 from adaptive_depth_ros.recordings.bag import open_bag
@@ -124,12 +126,19 @@ def evaluate(job: Evaluation, table: Path, report: Report) -> Findings:
             recorded = RecordedDepth(bag, job.scoring.recorded)
             sources[recorded.topic] = recorded.depth_for
         tallies = {name: Tally(name, is_stream=recording.is_stream) for name in sources}
-        file = stack.enter_context(table.open("w", newline="", encoding="utf-8"))
+        file = stack.enter_context(
+            table.open("w", newline="", encoding="utf-8", errors="backslashreplace")
+        )
         writer = csv.DictWriter(file, _COLUMNS, extrasaction="ignore")
         writer.writeheader()
         frames, total = recording.first(job.chosen, faults)
+        truth_topic = recording.bag.truth_topic if recording.bag else ""
+        ours, estimator = next(iter(estimators.items()))
+        pictures, truth = PictureCheck(estimator), TruthCheck(truth_topic or str(job.source))
         for number, frame in enumerate(frames, start=1):
             answers = _answers(frame, sources)
+            pictures.see(frame)
+            truth.see(frame, answers[ours][0])
             truth_m = frame.truth_m if frame.metric or job.scoring.align != "none" else None
             if len(answers) < len(sources):
                 faults[unmatched] += 1
@@ -148,10 +157,20 @@ def evaluate(job: Evaluation, table: Path, report: Report) -> Findings:
     if first.domains.total() == first.domains[REFUSED]:
         reason = next(iter(faults), "no frame is in the chosen range")
         raise RecordingError(f"no frame of {job.source} gave depth: {reason}")
-    metrics = _metrics(job, tallies, estimators) | {"faults": dict(faults)}
+    truth.refuse_own_output()
+    for problem in filter(None, (pictures.problem, truth.unit_hint)):
+        recording.notes(problem)
+    metrics = _metrics(job, tallies, estimators) | {
+        "truth_topic": truth_topic or None,
+        "frames_chosen": max(total or 0, first.domains.total()),
+        "faults": dict(faults),
+        "notes": recording.notes.said,
+    }
     if metrics["abs_rel"] is None:
         unscored = "no frame has metric truth in the scored range"
-        metrics["no_accuracy"] = no_truth or next(iter(dict(faults.most_common())), unscored)
+        metrics["no_accuracy"] = (
+            no_truth or truth.unit_hint or next(iter(dict(faults.most_common())), unscored)
+        )
     return Findings(metrics, list(tallies.values()), faults)
 
 

@@ -9,8 +9,8 @@ from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import Message, stamp_ns
-from adaptive_depth_ros.recordings.bag import CLOUD, SCAN, Bag
-from adaptive_depth_ros.recordings.topics import choose_truth
+from adaptive_depth_ros.recordings.bag import SCAN, Bag
+from adaptive_depth_ros.recordings.topics import CLOUDS, choose_depth
 
 RECORDED = "(recorded)"
 _SAME_STAMP_NS = 1_000_000
@@ -20,8 +20,8 @@ class RecordedDepth:
     """Reads its topic in step with the frames. The topic must cover the image's view."""
 
     def __init__(self, bag: Bag, topic: str) -> None:
-        self.topic = choose_truth(bag, topic)
-        if bag.types[self.topic] in (CLOUD, SCAN):
+        self.topic = choose_depth(bag, topic)
+        if bag.types[self.topic] in (*CLOUDS, SCAN):
             raise RecordingError(f"--recorded takes a depth image, and {self.topic} is none")
         self._messages = map(bag.decode, bag.records([self.topic]))
         self._next: deque[Message] = deque(maxlen=1)

@@ -20,6 +20,7 @@ INTRINSICS_HINT = (
     "give a camera_calibration YAML file (--calibration FILE, or calibration:=FILE) "
     "or the horizontal field of view (--hfov DEGREES, or hfov:=DEGREES)"
 )
+HALF_HINT = "if it is a side-by-side stereo picture, choose an eye with --half left, or half:=left"
 FISHEYE_MODELS = ("equidistant", "fisheye")
 _COEFFICIENT_COUNTS = {
     "plumb_bob": (4, 5, 8),
@@ -41,6 +42,8 @@ class Camera:
     cy: float
     distortion: tuple[float, ...] = ()
     distortion_model: str = "plumb_bob"
+    centre_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The lens in its images' frame, which for a stereo pair may be the other camera's."""
 
     def __post_init__(self) -> None:
         if problem := self._problem():
@@ -91,7 +94,7 @@ class Camera:
 
     def pinhole(self) -> Camera:
         """The camera of the rectified image."""
-        return Camera(self.width, self.height, self.fx, self.fy, self.cx, self.cy)
+        return replace(self, distortion=(), distortion_model="plumb_bob")
 
     def rectify(self, picture: NDArray, interpolation: int = cv2.INTER_LINEAR) -> NDArray:
         """The picture as `pinhole()` would have seen it."""
@@ -118,15 +121,24 @@ class Camera:
     def fitted(self, width: int, height: int) -> Camera:
         """This calibration for an image that may be a scaled, but not a cropped, view."""
         if abs(math.log(width / height * self.height / self.width)) > 0.02:
+            is_pair = (width, height) == (2 * self.width, self.height)
             raise CalibrationError(
                 f"the calibration is for {self.width}x{self.height} but the image is "
-                f"{width}x{height}, another shape; {INTRINSICS_HINT}"
+                f"{width}x{height}, another shape; {HALF_HINT if is_pair else INTRINSICS_HINT}"
             )
         return self.resized(width, height)
 
     def cropped(self, left: int, top: int, width: int, height: int) -> Camera:
         """The camera of a window of the image."""
         return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
+
+    def turned(self, turns: int) -> Camera:
+        """The camera of a rectified image that is turned clockwise by quarter turns."""
+        if not turns % 4:
+            return self
+        left, (x, y, z) = self.height - 1 - self.cy, self.centre_m
+        once = Camera(self.height, self.width, self.fy, self.fx, left, self.cx, centre_m=(-y, x, z))
+        return once.turned(turns - 1)
 
     def rays(self) -> Floats:
         """x/z and y/z of every pixel, (2, height, width)."""
@@ -156,7 +168,7 @@ class Camera:
 
 @lru_cache(maxsize=8)
 def _rectification(camera: Camera) -> tuple[Floats, Floats, Hidden]:
-    """The x and y that each rectified pixel comes from, and where that is outside the picture."""
+    """The x and y that each rectified pixel comes from, and where the lens saw nothing."""
     fisheye = camera.distortion_model in FISHEYE_MODELS
     build = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
     coefficients = np.array(camera.distortion) if any(camera.distortion) else np.zeros(4)
@@ -164,4 +176,15 @@ def _rectification(camera: Camera) -> tuple[Floats, Floats, Hidden]:
     maps = build(camera.matrix, coefficients, np.eye(3), camera.matrix, size, cv2.CV_32FC1)
     x, y = (np.asarray(table, np.float32) for table in maps)
     unseen = (x < -0.5) | (x > camera.width - 0.5) | (y < -0.5) | (y > camera.height - 0.5)
-    return x, y, unseen
+    return x, y, unseen | _folded(x, y, camera)
+
+
+def _folded(x: Floats, y: Floats, camera: Camera) -> Hidden:
+    """Past the radius at which a lens model turns back, the maps show the picture a second time."""
+    if min(x.shape) < 2:
+        return np.zeros(x.shape, bool)
+    (x_down, x_across), (y_down, y_across) = np.gradient(x), np.gradient(y)
+    unfolded = (x_across * y_down > x_down * y_across).astype(np.uint8)
+    regions = cv2.connectedComponents(unfolded, connectivity=4)[1]
+    row, column = np.clip((camera.cy, camera.cx), 0, np.subtract(x.shape, 1)).astype(int)
+    return np.asarray((regions != regions[row, column]) | (unfolded == 0))

@@ -45,6 +45,7 @@ def scan_of(
     # Each point slides along the vertical into the beams' plane, so a tilted camera's marks
     # still fall on the right cells of a map.
     right_m, _, ahead_m = (points_m - points_m[:, 1:2] / down[1] * down).T
+    right_m, ahead_m = right_m + camera.centre_m[0], ahead_m + camera.centre_m[2]
     distances_m = np.hypot(right_m, ahead_m)
     blocks = distances_m < reach_m
     if ground:

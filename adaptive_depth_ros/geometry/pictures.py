@@ -10,11 +10,13 @@ from PIL import Image
 
 from adaptive_depth_ros.errors import DecodeError
 from adaptive_depth_ros.geometry.camera import Floats, Hidden, Pixels
+from adaptive_depth_ros.geometry.jpeg import decode_jpeg
 
 MAX_PIXELS = 64_000_000
 """About twice an 8K frame."""
 _LEAST_CONTRAST = 1.5
 _MOST_NOISE = 4.0
+_SENSOR_BITS = (10, 12, 14, 16)
 
 
 def check_size(width: int, height: int) -> None:
@@ -39,32 +41,55 @@ def is_unchanged(small: Floats, earlier: Floats | None) -> bool:
     return earlier is not None and bool(abs(small - earlier).max() < _MOST_NOISE)
 
 
-def decode_picture(data: bytes | NDArray[np.uint8], flags: int = cv2.IMREAD_UNCHANGED) -> NDArray:
-    """Decode to OpenCV's channel order, after checking the size that the header claims."""
+def decode_picture(data: bytes | NDArray[np.uint8]) -> NDArray:
+    """Decode as stored, to OpenCV's channel order, after checking the size that is claimed."""
     try:
         with Image.open(io.BytesIO(data)) as header:  # type: ignore[arg-type]
             check_size(*header.size)
+            # Only some builds of OpenCV read AVIF.
+            if header.format == "AVIF":
+                return np.asarray(header.convert("RGB"))[..., ::-1]
     except Image.DecompressionBombError as error:
         raise DecodeError(f"the picture is over the limit of {MAX_PIXELS} pixels") from error
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SyntaxError, RuntimeError) as error:
         raise DecodeError(f"{len(data)} bytes are not a JPEG or PNG picture") from error
-    picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    picture = decode_jpeg(bytes(data)) if header.format in ("JPEG", "MPO") else None
+    if picture is None:
+        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if picture is None:
         raise DecodeError(f"the picture of {len(data)} bytes is damaged or cut short")
     return picture
 
 
-def to_8_bits(picture: NDArray) -> Pixels:
-    """Keep the upper byte of 16-bit samples."""
+def bits_used(picture: NDArray) -> int:
+    """The fewest bits that the sensor of a 16-bit picture can have. Alpha does not count."""
+    brightest = int(np.atleast_3d(picture)[..., :3].max())
+    return next(bits for bits in _SENSOR_BITS if brightest < 2**bits)
+
+
+def to_8_bits(picture: NDArray, bits: int = 0) -> Pixels:
+    """Keep the upper 8 of the `bits` that 16-bit samples use; by default, of `bits_used`."""
     if picture.dtype.kind != "u" or picture.itemsize > 2:
         raise DecodeError(f"the picture holds {picture.dtype} samples, not 8 or 16 bits of colour")
-    return (picture >> 8).astype(np.uint8) if picture.itemsize == 2 else picture
+    if picture.itemsize == 1:
+        return picture
+    return (picture >> (bits or bits_used(picture)) - 8).astype(np.uint8)
 
 
 def to_rgb(picture: NDArray) -> Pixels:
     """A grey, BGR or BGRA picture as 8-bit RGB."""
     code = cv2.COLOR_GRAY2RGB if picture.ndim == 2 else cv2.COLOR_BGR2RGB
     return np.asarray(cv2.cvtColor(to_8_bits(picture), code), np.uint8)
+
+
+def turned(values: NDArray, turns: int) -> NDArray:
+    """A picture or a map, turned clockwise by quarter turns."""
+    if not turns % 4:
+        return values
+    if values.dtype == bool:
+        return turned(values.view(np.uint8), turns).view(bool)
+    codes = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
+    return cv2.rotate(values, codes[turns % 4 - 1])
 
 
 def resize_method(before: Sequence[int], after: Sequence[int]) -> int:

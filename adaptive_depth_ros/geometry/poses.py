@@ -59,6 +59,16 @@ def displacement(turn_rad: Doubles, shift: Doubles) -> Pose:
     return pose
 
 
+def translation(shift: ArrayLike) -> Pose:
+    """A pose that does not turn."""
+    return displacement(np.zeros(3), np.asarray(shift, np.float64))
+
+
+def roll(turns: int) -> Pose:
+    """`turned_from_optical`, for a picture that is turned clockwise by quarter turns."""
+    return displacement(np.array([0, 0, turns * math.pi / 2]), np.zeros(3)).round()
+
+
 def rotation_vector(pose: Pose) -> Doubles:
     """The pose's axis times its angle, (3,)."""
     return np.asarray(cv2.Rodrigues(pose[:3, :3])[0][:, 0], np.float64)

@@ -23,8 +23,8 @@ _SAME_PICTURE = 1.5
 
 
 def reduced(frame: Frame) -> Frame:
-    """The frame, rectified, at no more than the size that training can use."""
-    frame = frame.rectified()
+    """The frame, rectified and upright, at no more than the size that training can use."""
+    frame = frame.upright().rectified()
     scale = math.sqrt(_MOST_PIXELS / (frame.camera.width * frame.camera.height))
     if scale >= 1:
         return frame

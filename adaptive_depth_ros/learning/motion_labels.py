@@ -53,7 +53,7 @@ def _forwards(
     estimator: DepthEstimator, frames: Iterable[Frame], stamp_ns: int, faults: Counter[str]
 ) -> Iterator[tuple[Frame, Depth]]:
     last, distinct = None, Distinct(faults)
-    for frame in frames:
+    for frame in map(Frame.upright, frames):
         with counting_faults(faults):
             if not frame.odometry and frame.range_m is None:
                 raise FrameError("the frame has no odometry")

@@ -1,5 +1,6 @@
 """What a request learns from and is judged by: frames that are split, checked and labelled."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -14,10 +15,11 @@ import numpy as np
 from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import NoTruthError, RecordingError
 from adaptive_depth_ros.estimator import DepthEstimator
-from adaptive_depth_ros.evaluation.replay import REFUSED, replay
+from adaptive_depth_ros.evaluation.picture_check import PictureCheck
+from adaptive_depth_ros.evaluation.replay import replay
+from adaptive_depth_ros.evaluation.truth_check import TruthCheck
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.camera import Floats
-from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.learning.domain_fit import LearnRecipe
 from adaptive_depth_ros.learning.examples import read_examples
 from adaptive_depth_ros.learning.motion_labels import read_anchored
@@ -26,7 +28,7 @@ from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.progress import Report
 from adaptive_depth_ros.recordings.bag import SCAN, open_bag
 from adaptive_depth_ros.recordings.storage import storage_files
-from adaptive_depth_ros.recordings.topics import labelling_topic, motion_topics
+from adaptive_depth_ros.recordings.topics import choose_camera, labelling_topic, motion_topics
 from adaptive_depth_ros.settings import (
     FEWEST_FRAMES,
     CameraSettings,
@@ -37,8 +39,7 @@ from adaptive_depth_ros.settings import (
 )
 
 _MOST_FRAMES_JUDGED = 60
-_FRAMES_CHECKED = 8
-_MOST_SCALE_GAP = 4.0
+_FRAMES_CHECKED, _LOOKS = 8, 3
 _SPARSE_BELOW = 0.3
 _HIDDEN_RATIO = 1.25
 
@@ -82,7 +83,7 @@ def _read(
             topic = labelling_topic(bag, truth.truth_topic)
             is_sensor = bool(topic and bag.types[topic] != SCAN)
             moves = request.settings.motion == "auto" and motion_topics(
-                bag, request.camera.odom_topic
+                bag, choose_camera(bag, request.camera.image_topic), request.camera.odom_topic
             )
             if not (topic or moves):
                 raise NoTruthError(
@@ -145,17 +146,19 @@ def read_split(
     )
 
 
-def _check_unit(results: Sequence[tuple[Frame, Depth]], source: Path) -> None:
-    ratios = [
-        np.nanmedian(resize_nearest(frame.truth_m, *depth.metres.shape[1::-1]) / depth.metres)
-        for frame, depth in results
-        if frame.metric and frame.truth_m is not None and depth.domain != REFUSED
-    ]
-    if ratios and not 1 / _MOST_SCALE_GAP < (ratio := float(np.median(ratios))) < _MOST_SCALE_GAP:
-        raise RecordingError(
-            f"the truth in {source} is {ratio:.3g} times the depth that the camera suggests, "
-            "so its unit is probably wrong; correct it with --truth-scale, or in frames.csv"
-        )
+def _check(estimator: DepthEstimator, results: Sequence[tuple[Frame, Depth]], source: Path) -> None:
+    truth, pictures = TruthCheck(str(source)), PictureCheck(estimator)
+    for frame, depth in results:
+        truth.see(frame, depth)
+    for frame, _ in results[:: len(results) // _LOOKS + 1]:
+        pictures.look(frame)
+    if pictures.problem:
+        logging.getLogger(__name__).warning("warning: %s: %s", source, pictures.problem)
+    # Anchored labels, which come with a sky, are the network's own depth by design.
+    if all(frame.sky is None for frame, _ in results):
+        truth.refuse_own_output()
+    if truth.unit_hint:
+        raise RecordingError(truth.unit_hint)
 
 
 def remove_hidden(truth_m: Floats) -> Floats:
@@ -181,7 +184,7 @@ def label(estimator: DepthEstimator, frames: list[Frame], source: Path) -> list[
     sample = list(
         replay(estimator, Source.whole(frames).thinned(_FRAMES_CHECKED), Counter(), stream=False)
     )
-    _check_unit(sample, source)
+    _check(estimator, sample, source)
     if any(frame.sky is None and np.isinf(depth.metres).any() for frame, depth in sample):
         results = replay(estimator, frames, Counter(), stream=False)
         frames = [

@@ -9,13 +9,13 @@ from adaptive_depth_ros.geometry.calibration import calibrated_camera
 from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.messages.fields import Fields, Message, stamp_ns
 
-_TRANSPORTS = ("compressed", "compressedDepth")
+TRANSPORTS = ("compressed", "zstd", "ffmpeg", "compressedDepth")
 
 
 def info_topic_beside(image_topic: str) -> str:
     """The topic on which image_transport publishes an image's CameraInfo."""
     parts = image_topic.split("/")
-    parts = parts[:-2] if parts[-1] in _TRANSPORTS and len(parts) > 1 else parts[:-1]
+    parts = parts[:-2] if parts[-1] in TRANSPORTS and len(parts) > 1 else parts[:-1]
     return "/".join([*parts, "camera_info"])
 
 
@@ -27,15 +27,18 @@ def info_for(image: Message, infos: Sequence[Message]) -> Message | None:
     )
 
 
-def camera_from_info(info: Message, width: int, height: int, *, rectified: bool) -> Camera:
-    """The camera of a `width` by `height` image, with the ROI folded in.
+def camera_from_info(
+    info: Message, width: int, height: int, *, rectified: bool, cropped: bool = False
+) -> Camera:
+    """The camera with the ROI and binning folded in. It may still need `Camera.fitted`.
 
-    Binning needs no field of its own: it shows in the image's size, as any other scaling does.
+    `width` and `height` are the image's, which stand in if the message has none.
     """
     k, p, d = (getattr(info, name if hasattr(info, "k") else name.upper()) for name in "kpd")
     binning = (info.binning_x or 1, info.binning_y or 1)
     size = (info.width or width * binning[0], info.height or height * binning[1])
-    camera = calibrated_camera(size, k, p, (d, info.distortion_model), rectified=rectified)
+    lens = (d, info.distortion_model)
+    camera = calibrated_camera(size, k, p, lens, rectified=rectified, cropped=cropped)
     if info.roi.width and info.roi.height:
         camera = camera.cropped(
             info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
@@ -44,7 +47,7 @@ def camera_from_info(info: Message, width: int, height: int, *, rectified: bool)
         return replace(camera, width=width * binning[0], height=height * binning[1]).resized(
             width, height
         )
-    return camera.fitted(width, height)
+    return camera
 
 
 def info_fields(camera: Camera) -> Fields:
@@ -56,7 +59,7 @@ def info_fields(camera: Camera) -> Fields:
         "d": np.zeros(5),
         "k": camera.matrix.ravel(),
         "r": np.eye(3).ravel(),
-        "p": np.hstack([camera.matrix, np.zeros((3, 1))]).ravel(),
+        "p": np.c_[camera.matrix, 0 - camera.matrix @ camera.centre_m].ravel(),
         "binning_x": 0,
         "binning_y": 0,
     }

@@ -1,4 +1,4 @@
-"""sensor_msgs PointCloud2."""
+"""sensor_msgs PointCloud2, and Livox's own cloud."""
 
 import math
 
@@ -50,24 +50,47 @@ def _delays_s(times: NDArray, stamp_s: float) -> NDArray[np.float64] | None:
     return None
 
 
-def decode_cloud(message: Message) -> tuple[Floats, NDArray[np.float64] | None]:
-    """The measured points, (N, 3), and their seconds after the stamp if the cloud has times."""
-    count = message.width * message.height
-    if count > MAX_POINTS:
-        raise DecodeError(f"the cloud has {count} points; the limit is {MAX_POINTS}")
+def _columns(message: Message) -> tuple[NDArray, NDArray | None]:
+    """A PointCloud2's (N, 3) points, and their times if it has any."""
     row_bytes = message.width * message.point_step
     step = message.row_step if message.height > 1 and message.row_step else row_bytes
-    points = rows_of(message, message.height, step, row_bytes).reshape(count, message.point_step)
+    points = rows_of(message, message.height, step, row_bytes)
+    points = points.reshape(message.width * message.height, message.point_step)
     axes = [axis for name in "xyz" if (axis := _column(message, points, name)) is not None]
     if len(axes) < 3:
         raise DecodeError(
             f"the cloud has fields {[field.name for field in message.fields]}, not x, y and z"
         )
-    xyz = np.stack(axes, axis=1).astype(np.float32)
+    times = (c for name in _TIME_FIELDS if (c := _column(message, points, name)) is not None)
+    return np.stack(axes, axis=1), next(times, None)
+
+
+def _livox_columns(message: Message) -> tuple[NDArray, NDArray]:
+    try:
+        rows = [(point.x, point.y, point.z, point.offset_time) for point in message.points]
+    except AttributeError as error:
+        raise DecodeError(
+            "the Livox CustomMsg is not defined as its driver defines it: "
+            "its points have no x, y, z and offset_time"
+        ) from error
+    table = np.reshape(rows, (-1, 4))
+    return table[:, :3], table[:, 3]
+
+
+def is_cloud(message: Message) -> bool:
+    """Whether this is a PointCloud2 or a Livox CustomMsg."""
+    return hasattr(message, "point_step") or hasattr(message, "points")
+
+
+def decode_cloud(message: Message) -> tuple[Floats, NDArray[np.float64] | None]:
+    """The measured points, (N, 3), and their seconds after the stamp if the cloud has times."""
+    is_livox = hasattr(message, "points")
+    count = len(message.points) if is_livox else message.width * message.height
+    if count > MAX_POINTS:
+        raise DecodeError(f"the cloud has {count} points; the limit is {MAX_POINTS}")
+    xyz, times = _livox_columns(message) if is_livox else _columns(message)
+    xyz = xyz.astype(np.float32)
     measured = np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)
-    times = next(
-        (c for name in _TIME_FIELDS if (c := _column(message, points, name)) is not None), None
-    )
     if times is None or not measured.any():
         return xyz[measured], None
     return xyz[measured], _delays_s(times[measured], stamp_ns(message) / 1e9)
@@ -101,6 +124,8 @@ def cloud_points(depth_m: Floats, image: Pixels, camera: Camera, stride: int = 0
     points[:, 2] = z[keep]
     points[:, 0] = (columns * stride - camera.cx) / camera.fx * points[:, 2]
     points[:, 1] = (rows * stride - camera.cy) / camera.fy * points[:, 2]
+    if any(camera.centre_m):
+        points[:, :3] += camera.centre_m
     # Opaque colours could spell NaN as floats, which readers would drop; so alpha stays 0.
     points.view(np.uint32)[:, 3] = (
         cv2.cvtColor(colours, cv2.COLOR_RGB2BGRA).view(np.uint32)[keep, 0] & 0xFFFFFF

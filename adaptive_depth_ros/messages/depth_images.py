@@ -10,6 +10,7 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import check_size, decode_picture
 from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.images import encoding_of, is_compressed, samples
+from adaptive_depth_ros.messages.zstd_images import unwrapped
 
 DEPTH_ENCODINGS = {"32fc1": "f4", "16uc1": "u2", "mono16": "u2"}
 _HEADER = struct.Struct("<iff")
@@ -70,7 +71,7 @@ def _decompress(message: Message) -> NDArray:
 
 def decode_depth(message: Message, *, sky: bool = False) -> Floats:
     """Metres, with NaN wherever the sensor measured nothing. With `sky`, +Inf stays."""
-    if is_compressed(message):
+    if is_compressed(message := unwrapped(message)):
         values = _decompress(message)
     elif encoding_of(message) in DEPTH_ENCODINGS:
         values = samples(message, DEPTH_ENCODINGS[encoding_of(message)])[..., 0]
@@ -78,7 +79,10 @@ def decode_depth(message: Message, *, sky: bool = False) -> Floats:
         raise DecodeError(
             f"encoding {message.encoding!r} is not metric depth; use 32FC1, 16UC1 or mono16"
         )
-    depth_m = values / np.float32(1000) if values.dtype == np.uint16 else values
+    depth_m = values
+    if values.dtype == np.uint16:
+        # Some sensors mark a hole with the largest code, and not with 0.
+        depth_m = values / np.float32(1000) * (values < 2**16 - 1)
     return np.where((depth_m > 0) & ((depth_m < np.inf) | sky), depth_m, np.float32(np.nan))
 
 

@@ -1,18 +1,16 @@
 """sensor_msgs Image and CompressedImage."""
 
-from functools import partial
+import re
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import DecodeError
-from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import Pixels
-from adaptive_depth_ros.geometry.pictures import check_size, decode_picture, to_8_bits, to_rgb
-from adaptive_depth_ros.messages.camera_info import camera_from_info
-from adaptive_depth_ros.messages.fields import Fields, Message, rows_of, stamp_ns
+from adaptive_depth_ros.geometry.pictures import bits_used, check_size, decode_picture, to_8_bits
+from adaptive_depth_ros.messages.fields import Fields, Message, rows_of
+from adaptive_depth_ros.messages.zstd_images import unwrapped
 
 # OpenCV names a Bayer pattern by its second row, ROS by its first.
 _BAYER = {
@@ -36,9 +34,17 @@ COLOUR_ENCODINGS: dict[str, tuple[str, int, int | None]] = {
     **dict.fromkeys(("yuv422", "uyvy"), ("u1", 2, cv2.COLOR_YUV2RGB_UYVY)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), ("u1", 2, cv2.COLOR_YUV2RGB_YUY2)),
     **{name: ("u1", 1, code) for name, code in _PLANAR.items()},
+    "nv24": ("u1", 3, None),
     "8uc1": ("u1", *_FAMILIES["mono"]),
     "8uc3": ("u1", *_FAMILIES["bgr"]),
 }
+_JPEG = re.compile(rb"\xff\xd8(?=\xff).*?\xff\xdb(\x00\x43|\x00\x84)[\x00\x01]", re.DOTALL)
+"""The start marker and a quantisation table, which no picture's pixels spell."""
+_JPEG_HEADER_BYTES = 2**16
+_RGB_FROM_YUV = np.array(
+    [[1.164, 0, 1.596, -222.9], [1.164, -0.392, -0.813, 135.6], [1.164, 2.017, 0, -276.8]]
+)
+"""BT.601 in video range, as OpenCV takes the other YUV encodings to be."""
 _ENCODING_OF = {("float32", ()): "32FC1", ("uint16", ()): "16UC1", ("uint8", (3,)): "rgb8"}
 
 
@@ -49,6 +55,7 @@ def is_compressed(message: Message) -> bool:
 
 def encoding_of(message: Message) -> str:
     """The pixel encoding, in lower case. A compressed image's is that before compression."""
+    message = unwrapped(message)
     return (
         str(message.format.partition(";")[0] if is_compressed(message) else message.encoding)
         .strip()
@@ -66,33 +73,56 @@ def samples(message: Message, sample_type: str, channels: int = 1, rows: int = 0
     return data.view(dtype).reshape(len(data), -1, channels).astype(sample_type, copy=False)
 
 
-def decode_colour(message: Message) -> Pixels:
-    """Any camera image as (H, W, 3) RGB."""
-    encoding = encoding_of(message)
-    if is_compressed(message):
-        picture = decode_picture(np.frombuffer(message.data, np.uint8))
-        if picture.ndim > 2 or encoding.rstrip("168") not in _BAYER:
-            return to_rgb(picture)
-        conversion: int | None = _BAYER[encoding.rstrip("168")]
-    elif encoding in COLOUR_ENCODINGS:
-        sample_type, channels, conversion = COLOUR_ENCODINGS[encoding]
-        rows = message.height * 3 // 2 if encoding in _PLANAR else message.height
-        picture = samples(message, sample_type, channels, rows)
-    else:
+def _from_nv24(message: Message) -> NDArray:
+    """A plane of Y, then one of U and V. Drivers differ on whether `step` spans both."""
+    check_size(width := message.width, height := message.height)
+    stride = message.step // 3 if message.step >= 3 * width else message.step
+    planes = rows_of(message, 3 * height, stride, max(stride, width))
+    chroma = planes[height:].reshape(height, -1)[:, : 2 * width].reshape(height, width, 2)
+    return cv2.transform(np.dstack([planes[:height, :width], chroma]), _RGB_FROM_YUV)
+
+
+def _stored(message: Message) -> tuple[NDArray, int | None]:
+    """The samples, and their conversion to RGB."""
+    encoding, data = encoding_of(message), np.frombuffer(message.data, np.uint8)
+    picture = decode_picture(data) if is_compressed(message) else None
+    if picture is None and _JPEG.match(data[:_JPEG_HEADER_BYTES].tobytes()):
+        # A driver that passes MJPEG through may keep the name of the raw encoding.
+        picture = decode_picture(data)
+    if picture is not None:
+        grey = _BAYER.get(encoding.rstrip("168"), cv2.COLOR_GRAY2RGB)
+        return picture, cv2.COLOR_BGR2RGB if picture.ndim > 2 else grey
+    if encoding == "nv24":
+        return _from_nv24(message), None
+    if encoding not in COLOUR_ENCODINGS:
         raise DecodeError(
             f"encoding {message.encoding!r} is not one of: {', '.join(COLOUR_ENCODINGS)}"
         )
-    try:
-        picture = to_8_bits(picture)
-        return (
-            picture
-            if conversion is None
-            else np.asarray(cv2.cvtColor(picture, conversion), np.uint8)
-        )
-    except cv2.error as error:
-        raise DecodeError(
-            f"{encoding} cannot have the size {picture.shape[1]}x{picture.shape[0]}"
-        ) from error
+    sample_type, channels, conversion = COLOUR_ENCODINGS[encoding]
+    rows = message.height * 3 // 2 if encoding in _PLANAR else message.height
+    return samples(message, sample_type, channels, rows), conversion
+
+
+class ColourDecoder:
+    """Decodes one camera's images. A dark frame keeps the bits that a brighter one has shown."""
+
+    def __init__(self) -> None:
+        self._bits = 0
+
+    def __call__(self, message: Message) -> Pixels:
+        """Any image but a video packet, as (H, W, 3) RGB."""
+        picture, conversion = _stored(message := unwrapped(message))
+        if picture.dtype == np.uint16:
+            self._bits = max(self._bits, bits_used(picture))
+        picture = to_8_bits(picture, self._bits)
+        if conversion is None:
+            return picture
+        try:
+            return np.asarray(cv2.cvtColor(picture, conversion), np.uint8)
+        except cv2.error as error:
+            raise DecodeError(
+                f"{encoding_of(message)} cannot have the size {picture.shape[1]}x{picture.shape[0]}"
+            ) from error
 
 
 def image_fields(array: NDArray) -> Fields:
@@ -106,17 +136,3 @@ def image_fields(array: NDArray) -> Fields:
         "step": data.shape[1],
         "data": data.ravel(),
     }
-
-
-def frame_from_messages(message: Message, info: Message | None, lens: LensSource) -> Frame:
-    """Decode an image message, live or recorded, and give it its camera."""
-    image = decode_colour(message)
-    height, width = image.shape[:2]
-    recorded = (
-        None
-        if info is None
-        else partial(camera_from_info, info, width, height, rectified=lens.rectified)
-    )
-    camera = lens.camera(width, height, recorded)
-    at_ns, sent = stamp_ns(message), message.header.frame_id
-    return Frame(str(at_ns), image, camera, at_ns, lens.frame_id or sent, sent_frame_id=sent)

@@ -18,12 +18,11 @@ def sweep_s(message: Message) -> float:
 def decode_scan(message: Message) -> tuple[Floats, NDArray | None]:
     """The returns, (N, 3), and their seconds after the stamp if the scan has times.
 
-    Some drivers give `range_max` itself for no return, so that counts as none.
+    Some drivers give `range_max` itself for no return, so that counts as none. Others leave it 0.
     """
     ranges_m = np.asarray(message.ranges, np.float32)
-    (beams,) = np.nonzero(
-        (ranges_m >= max(message.range_min, 1e-3)) & (ranges_m < message.range_max)
-    )
+    farthest_m = message.range_max if message.range_max > message.range_min else np.inf
+    (beams,) = np.nonzero((ranges_m >= max(message.range_min, 1e-3)) & (ranges_m < farthest_m))
     angles = message.angle_min + beams * message.angle_increment
     points_m = ranges_m[beams, None] * np.stack([np.cos(angles), np.sin(angles), 0 * angles], 1)
     timed = len(beams) and 0 < abs(message.time_increment) * len(ranges_m) < 1

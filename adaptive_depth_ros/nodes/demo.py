@@ -15,7 +15,7 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import Image
 
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.estimator import DepthEstimator
@@ -28,8 +28,9 @@ from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.messages.fields import Message, stamp_ns
 from adaptive_depth_ros.messages.images import samples
 from adaptive_depth_ros.nodes.loopback import node_process, stay_on_loopback
+from adaptive_depth_ros.nodes.message_classes import message_class, missing_package
 from adaptive_depth_ros.nodes.process import ros_context
-from adaptive_depth_ros.recordings.bag import IMAGE, open_bag
+from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
 from adaptive_depth_ros.recordings.topics import truth_topics
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, Settings, TruthSettings
@@ -79,10 +80,10 @@ class _Watcher(Node):
 
 def _watch(source: BagFrames, parameters: dict[str, object]) -> _Watcher:
     bag = source.bag
+    if (kind := message_class(bag.types[source.topic])) is None:
+        raise DepthError(missing_package(source.topic, bag.types[source.topic]))
     with ros_context([]), node_process("depth", parameters | {"bag": str(bag.path)}) as depth:
-        watcher = _Watcher(
-            source.topic, Image if bag.types[source.topic] == IMAGE else CompressedImage
-        )
+        watcher = _Watcher(source.topic, kind)
         watcher.spin_until(lambda: watcher.status, depth)
         with node_process("player", {"bag": str(bag.path)}) as player:
             deadline_s = time.monotonic() + _LONGEST_S

@@ -22,6 +22,8 @@ class Trouble(Enum):
     """What can be wrong with published frames, worst first, and how long it must last."""
 
     FROZEN = (5.0, "publishing depth, but every frame has the same pixels: is the camera frozen?")
+    FRAME = (0.0, "no cloud to trust: ")
+    PICTURE = (SILENT_AFTER_S, "publishing depth, but ")
     UNANCHORED = (SILENT_AFTER_S, "no range points, so keeping what was learned: ")
     MOTION = (0.0, "no metres from odometry, so keeping what was learned: ")
     NO_ODOMETRY = (SILENT_AFTER_S, "no odometry, so keeping what was learned: ")

@@ -36,7 +36,7 @@ def node_process(
             f"    {key}: {json.dumps(value, ensure_ascii=False)}\n"
             for key, value in {"use_sim_time": False, **parameters}.items()
         )
-        file.write(f"/**:\n  ros__parameters:\n{lines}")
+        file.write(f"/**/{name}:\n  ros__parameters:\n{lines}")
         file.flush()
         arguments = ["--ros-args", "--params-file", file.name, "-r", f"__ns:={namespace}"]
         command = [sys.executable, "-m", f"adaptive_depth_ros.nodes.{name}", *arguments]

@@ -19,7 +19,9 @@ from adaptive_depth_ros.messages.depth_images import to_millimetres
 from adaptive_depth_ros.messages.fields import Fields, Message
 from adaptive_depth_ros.messages.images import image_fields
 
-SCAN_TOPIC = "depth/scan"
+CLOUD_TOPIC, SCAN_TOPIC = "depth/points", "depth/scan"
+TurnsIn = Callable[[str], tuple[int, int | None]]
+"""The quarter turns that make a picture upright; and by TF, those to a given frame's z axis."""
 _QUEUE = 5
 _NEAREST_M = 0.01
 _IMAGES: dict[str, Callable[[Depth], NDArray]] = {
@@ -61,7 +63,7 @@ class Outputs:
         kinds = {
             "depth/camera_info": CameraInfo,
             **dict.fromkeys(_IMAGES, Image),
-            "depth/points": PointCloud2,
+            CLOUD_TOPIC: PointCloud2,
             SCAN_TOPIC: LaserScan,
             "depth/state": DiagnosticArray,
         }
@@ -80,7 +82,12 @@ class Outputs:
         return [topic for topic, p in self._publishers.items() if p.get_subscription_count()]
 
     def publish(
-        self, topics: list[str], header: Header, depth: Depth, latency_s: Callable[[], float]
+        self,
+        topics: list[str],
+        header: Header,
+        depth: Depth,
+        latency_s: Callable[[], float],
+        turns_in: TurnsIn,
     ) -> str:
         """Publish one frame under its input's header, and say what is wrong with its scan."""
         problem = ""
@@ -90,7 +97,7 @@ class Outputs:
             elif topic == "depth/camera_info":
                 fields = info_fields(depth.camera)
                 message = CameraInfo(header=header, **fields | {"d": fields["d"].tolist()})
-            elif topic == "depth/points":
+            elif topic == CLOUD_TOPIC:
                 points = cloud_points(
                     depth.metres, depth.image, depth.camera, self._values["cloud_stride"]
                 )
@@ -100,7 +107,7 @@ class Outputs:
                 ]
                 message = _with_data(PointCloud2, header, cloud_fields(points) | {"fields": layout})
             elif topic == SCAN_TOPIC:
-                message, problem = self._scan(header, depth)
+                message, problem = self._scan(header, depth, turns_in)
             else:
                 values = {
                     "domain": depth.domain,
@@ -114,7 +121,9 @@ class Outputs:
                 self._publishers[topic].publish(message)
         return problem
 
-    def _scan(self, header: Header, depth: Depth) -> tuple[LaserScan | None, str]:
+    def _scan(
+        self, header: Header, depth: Depth, turns_in: TurnsIn
+    ) -> tuple[LaserScan | None, str]:
         """A scan needs a frame with x forward and z up, which the image's optical frame is not."""
         frame = self._values["scan_frame"] or header.frame_id.replace("_optical", "")
         if frame == header.frame_id:
@@ -122,7 +131,12 @@ class Outputs:
                 None,
                 f"no scan: set scan_frame to the frame at {frame!r} with x forward and z up",
             )
-        reach_m = self._values["scan_range"]
+        upright, turns = turns_in(frame)
+        if turns is None:
+            turns = upright if self._values["scan_frame"] else 0
+        if (upright - turns) % 2:
+            return None, f"no scan: {frame} lies on its side; set scan_frame to a frame with z up"
+        depth, reach_m = depth.turned(turns), self._values["scan_range"]
         scan = scan_of(depth.metres, depth.camera, depth.floor, self._values["scan_top"], reach_m)
         message = LaserScan(
             header=Header(stamp=header.stamp, frame_id=frame),

@@ -1,7 +1,5 @@
 """The player node: replays a bag's cameras, clouds, odometry and transforms."""
 
-import importlib
-import importlib.util
 import time
 
 from rclpy.node import Node
@@ -10,23 +8,23 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import SettingsError
+from adaptive_depth_ros.nodes.message_classes import message_class, missing_package
 from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.recordings import bag as bags
-from adaptive_depth_ros.recordings.topics import camera_topics, choose_camera
+from adaptive_depth_ros.recordings.topics import CLOUDS, IMAGES, camera_topics, choose_camera
 from adaptive_depth_ros.recordings.transforms import is_static
 from adaptive_depth_ros.settings import NODE_SETTINGS, PlayerSettings
 
 _REPLAYED = (
-    bags.IMAGE,
-    bags.COMPRESSED_IMAGE,
+    *IMAGES,
+    *CLOUDS,
     bags.CAMERA_INFO,
-    bags.CLOUD,
     bags.SCAN,
     bags.ODOMETRY,
     bags.TF_TYPES[0],
 )
-_SETTLE_S = 1.0
+_SETTLE_S, _LONGEST_PAUSE_S = 1.0, 5.0
 
 
 class PlayerNode(Node):
@@ -46,13 +44,14 @@ class PlayerNode(Node):
     def _advertise(self, bag: bags.Bag) -> dict[str, Publisher]:
         publishers = {}
         for topic in bag.topics(*_REPLAYED):
-            package, _, name = bag.types[topic].split("/")
-            if importlib.util.find_spec(package):
+            if missing := missing_package(topic, bag.types[topic]):
+                self.get_logger().warning(f"not replayed: {missing}")
+            else:
                 latched = is_static(topic)
                 durability = (
                     DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
                 )
-                kind = getattr(importlib.import_module(f"{package}.msg"), name)
+                kind = message_class(bag.types[topic])
                 publishers[topic] = self.create_publisher(
                     kind, topic, QoSProfile(depth=100 if latched else 5, durability=durability)
                 )
@@ -65,6 +64,8 @@ class PlayerNode(Node):
         with bags.open_bag(path) as bag:
             cameras = camera_topics(bag) or [choose_camera(bag, "")]
             publishers = self._advertise(bag)
+            if not (cameras := [topic for topic in cameras if topic in publishers]):
+                raise SettingsError(f"no camera of {path} can be replayed")
             self.get_logger().info(f"waiting for a subscriber to {' or '.join(cameras)}")
             while not any(publishers[topic].get_subscription_count() for topic in cameras):
                 time.sleep(0.05)
@@ -76,9 +77,10 @@ class PlayerNode(Node):
         self.get_logger().info("the bag has ended")
 
     def _play_once(self, bag: bags.Bag, publishers: dict[str, Publisher]) -> None:
-        started_s = time.monotonic()
+        due_s, last_ns = time.monotonic(), bag.start_ns
         for topic, logged_ns, data in bag.records(publishers):
-            due_s = started_s + (logged_ns - bag.start_ns) / 1e9 / self._settings.rate
+            due_s += min((logged_ns - last_ns) / 1e9, _LONGEST_PAUSE_S) / self._settings.rate
+            last_ns = logged_ns
             time.sleep(max(due_s - time.monotonic(), 0))
             cdr = bags.typestore().ros1_to_cdr(data, bag.types[topic]) if bag.ros1 else data
             publishers[topic].publish(bytes(cdr))

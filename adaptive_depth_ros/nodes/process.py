@@ -52,7 +52,13 @@ def ros_context(arguments: list[str] | None = None) -> Iterator[None]:
     """Initialise ROS, with room for large frames unless the user has set up Fast DDS."""
     if not _user_chose_transports():
         os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(DDS_PROFILE)))
-    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        # ROS appends the places in its own source that the error passed through.
+        reason = str(error).partition(", at ")[0]
+        advice = ". Indent with spaces, and give every name a value" * ("params file" in reason)
+        raise DepthError(reason + advice) from error
     try:
         yield
     finally:

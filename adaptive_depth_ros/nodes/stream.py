@@ -14,20 +14,23 @@ from std_msgs.msg import Header
 from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import CalibrationError, DepthError
 from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.evaluation.picture_check import PictureCheck
 from adaptive_depth_ros.frame import Depth, Frame
-from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
 from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.geometry.poses import Odometry
-from adaptive_depth_ros.messages.fields import Message
-from adaptive_depth_ros.messages.images import frame_from_messages
-from adaptive_depth_ros.nodes.camera_feed import Arrival, CameraFeed
+from adaptive_depth_ros.messages.fields import Message, frame_of
+from adaptive_depth_ros.messages.shots import Shot
+from adaptive_depth_ros.nodes.camera_feed import CameraFeed
 from adaptive_depth_ros.nodes.health import Health, Trouble, Verdict
-from adaptive_depth_ros.nodes.outputs import SCAN_TOPIC, Outputs
+from adaptive_depth_ros.nodes.outputs import CLOUD_TOPIC, SCAN_TOPIC, Outputs
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.range_feed import RangeFeed
+from adaptive_depth_ros.notes import Notes
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.recordings.bag import open_bag
+from adaptive_depth_ros.recordings.frame_builder import FrameBuilder
+from adaptive_depth_ros.recordings.mounting import turns_between
 from adaptive_depth_ros.recordings.topics import choose_camera, choose_info
 from adaptive_depth_ros.settings import CameraSettings
 
@@ -56,16 +59,13 @@ class Stream:
             with open_bag(path) as bag:
                 topic = choose_camera(bag, topic if name else camera.image_topic)
                 info_topic = choose_info(bag, topic, info_topic) or ""
-        self._lens, self._mask = (
-            LensSource.of(camera, node.resolve_topic_name(topic)),
-            read_mask(camera.mask),
-        )
-        self._needs_info = not (self._lens.from_file or camera.hfov)
+        self._notes, self._mask = Notes(), read_mask(camera.mask)
+        self._builder = FrameBuilder(camera, node.resolve_topic_name(topic), self._notes)
         self.feed = CameraFeed(node, topic, info_topic, reliable=values["reliable_input"])
-        sensor = estimator.settings.range_sensor
-        moves = estimator.settings.motion == "auto"
-        self._poses = poses(camera.odom_topic) if moves or sensor else None
-        self._ranges = RangeFeed(node, sensor, self._poses) if sensor and self._poses else None
+        sensor, self._poses = estimator.settings.range_sensor, poses(camera.odom_topic)
+        self._ranges = RangeFeed(node, sensor, self._poses) if sensor else None
+        self._moves = estimator.settings.motion == "auto" or bool(sensor)
+        self._pictures = PictureCheck(estimator)
         self._odometry, self._no_odometry = "none", ""
         self.health = Health()
         self._sender = OneBehind()
@@ -73,7 +73,7 @@ class Stream:
         self._worker.start()
 
     def _work(self) -> None:
-        while taken := self.feed.take(needs_info=self._needs_info):
+        while taken := self.feed.take(needs_info=self._builder.needs_info):
             self._counting_faults(self._process, *taken)
 
     def _counting_faults(self, step: Callable[..., None], *arguments: object) -> None:
@@ -84,8 +84,8 @@ class Stream:
         except Exception as error:  # noqa: BLE001 - a dead worker would stop depth for good
             self.health.refused(f"unexpected {error!r}")
 
-    def _process(self, arrival: Arrival, info: Message | None) -> None:
-        if info is None and self._needs_info:
+    def _process(self, shot: Shot, info: Message | None) -> None:
+        if info is None and self._builder.needs_info:
             raise CalibrationError(
                 f"no CameraInfo on {self.feed.info_topic}, so depth has no metric scale; "
                 f"set info_topic, or {INTRINSICS_HINT}"
@@ -93,15 +93,20 @@ class Stream:
         if not (topics := self._outputs.wanted()):
             self.health.unwanted()
             return
-        frame = frame_from_messages(arrival.message, info, self._lens).masked(self._mask)
+        frame, arrival = self._builder.decode(shot, info).masked(self._mask), shot[0]
+        self._poses.await_mount(frame)
+        with self._poses.changed:
+            frame = self._builder.mount(frame, self._poses.transforms)
         frame = replace(frame, odometry=self._odometry_for(frame))
         depth = self._turns.submit(self._estimate, frame, floor=SCAN_TOPIC in topics).result()
-        header = Header(stamp=arrival.message.header.stamp, frame_id=frame.frame_id)
-        publish = partial(self._publish, topics, header, depth, arrival.monotonic_s)
+        header = Header(stamp=arrival.header.stamp, frame_id=frame.frame_id)
+        if frame.frame_fault and frame.frame_id:
+            topics = [topic for topic in topics if topic != CLOUD_TOPIC]
+        publish = partial(self._publish, topics, header, frame, depth, arrival.mark)
         self._sender(self._counting_faults, publish)
 
     def _odometry_for(self, frame: Frame) -> Odometry | None:
-        if self._poses is None:
+        if not self._moves:
             return None
         try:
             odometry = self._poses.odometry_for(frame, patient=not self._no_odometry)
@@ -116,13 +121,22 @@ class Stream:
 
     def _estimate(self, frame: Frame, *, floor: bool) -> Depth:
         range_m = self._ranges.depth_for(frame) if self._ranges else None
+        self._pictures.see(frame)
         return self._estimator.of(replace(frame, range_m=range_m), stream=True, floor=floor)
 
-    def _publish(self, topics: list[str], header: Header, depth: Depth, arrived_s: float) -> None:
+    def _publish(
+        self, topics: list[str], header: Header, frame: Frame, depth: Depth, arrived_s: float
+    ) -> None:
         def latency_s() -> float:
             return time.monotonic() - arrived_s
 
-        details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s)}
+        def turns_in(body: str) -> tuple[int, int | None]:
+            with self._poses.changed:
+                found = turns_between(self._poses.transforms, frame_of(frame.frame_id), body)
+            return frame.turns or 0, None if frame.frame_fault else found
+
+        details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s, turns_in)}
+        details |= {Trouble.FRAME: frame.frame_fault, Trouble.PICTURE: self._pictures.problem}
         details |= {Trouble.MOTION: depth.motion_fault, Trouble.NO_ODOMETRY: self._no_odometry}
         if self._ranges and depth.anchors is None and not self._estimator.frozen:
             details[Trouble.UNANCHORED] = self._ranges.problem or "they are wild, or out of view"
@@ -138,7 +152,8 @@ class Stream:
         verdict, figures = self.health.read(
             self.feed.received, self.feed.dropped, why_silent, of_bank
         )
-        return verdict, figures | {"odometry": self._odometry}
+        notes = self._notes.said + self._poses.transforms.notes.said
+        return verdict, figures | {"odometry": self._odometry, "notes": " | ".join(notes)}
 
     def close(self) -> None:
         """Stop after the frame in hand, and forget the stream."""

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import DecodeError, RecordingError
 from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.calibration import LensSource, check_resolution
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.geometry.pictures import decode_picture, to_rgb
 from adaptive_depth_ros.recordings.orientation import Lens, View, exif_orientation, turned
@@ -46,7 +46,7 @@ class _Row:
 
 def _read(path: Path) -> tuple[NDArray, bytes]:
     try:
-        return decode_picture(data := path.read_bytes(), cv2.IMREAD_UNCHANGED), data
+        return decode_picture(data := path.read_bytes()), data
     except (OSError, DecodeError) as error:
         raise DecodeError(f"cannot read {path}: {error}") from error
 
@@ -161,7 +161,7 @@ class LazyFrames(Sequence[Frame]):
 
     def __getitem__(self, index: int) -> Frame:  # type: ignore[override]
         entry = self._entry(index)
-        image = entry.image()
+        image = self._lens.view(entry.image())
         height, width = image.shape[:2]
         recorded = partial(entry.camera, width, height) if entry.camera else None
         camera = self._lens.camera(width, height, recorded)
@@ -178,6 +178,8 @@ class FrameFolder(LazyFrames):
         if not (folder / INDEX).is_file():
             raise RecordingError(f"no {INDEX} in {folder}")
         self._rows = _read_index(folder / INDEX)
+        # Where the principal point wanders from row to row, the images are crops.
+        self._is_cropped = self._lens.cropped or len({row.lens for row in self._rows}) > 1
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -191,10 +193,16 @@ class FrameFolder(LazyFrames):
             values, own_tag = read_upright(path)
             return values if own_tag else view.upright_map(values)
 
+        def camera(values: tuple[float, float, float, float], width: int, height: int) -> Camera:
+            found = Camera(width, height, *view.upright_lens(values))
+            if not self._is_cropped:
+                check_resolution(found)
+            return found
+
         return Entry(
             name=row.image.stem,
             image=lambda: to_rgb(picture),
-            camera=(lambda w, h: Camera(w, h, *view.upright_lens(lens))) if lens else None,
+            camera=partial(camera, lens) if lens else None,
             truth=lambda: (
                 read_depth(row.depth, row.units_per_metre or 1000, read_map) if row.depth else None,
                 _sky(read_map(row.sky)) if row.sky else None,

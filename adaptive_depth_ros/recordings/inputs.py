@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from adaptive_depth_ros.errors import NoTruthError, RecordingError
 from adaptive_depth_ros.frame import Frame, counting_faults
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.masks import read_mask
+from adaptive_depth_ros.notes import Notes
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
 from adaptive_depth_ros.recordings.datasets.dataset import Dataset
@@ -34,6 +35,10 @@ class Recording:
     read: Callable[[RangeSettings, Counter[str]], Iterator[Frame]]
     """The chosen frames, before `max_frames`. It counts the faults of single frames."""
     rate_hz: float = 0.0
+    bag: BagFrames | None = None
+    dress: Callable[[Frame], Frame] = lambda frame: frame
+    """Applies the camera's settings, as `read` has done."""
+    notes: Notes = field(default_factory=Notes)
 
     @property
     def is_stream(self) -> bool:
@@ -65,12 +70,13 @@ class Recording:
         self, chosen: RangeSettings, number: int, faults: Counter[str]
     ) -> Iterator[Iterator[Frame]]:
         """A bag's chosen frames as `number` equal stretches, at about 10 Hz or less."""
-        length_s = (self.count(replace(chosen, every=1)) or 1) / self.rate_hz / number
-        every = max(chosen.every, round(self.rate_hz / _CLIP_HZ))
+        chosen = replace(chosen, every=max(chosen.every, round(self.rate_hz / _CLIP_HZ)))
+        total = self.count(chosen) or 0
+        if self.bag is None:
+            raise RecordingError(f"only a bag is read in stretches, not {self.kind}")
         for n in range(number):
-            start_s = chosen.start + n * length_s
-            end_s = start_s + length_s if n < number - 1 else chosen.end
-            yield self.read(replace(chosen, start=start_s, end=end_s, every=every), faults)
+            part = slice(n * total // number, (n + 1) * total // number)
+            yield map(self.dress, self.bag.read(chosen, faults, part))
 
 
 def _files(
@@ -105,30 +111,39 @@ def open_recording(
     camera: CameraSettings,
     truth: TruthSettings | None = None,
     ranges: TruthSettings | None = None,
+    notes: Notes | None = None,
 ) -> Iterator[Recording]:
     """Open a bag, frame folder, dataset, photos, video or webcam, with truth if it is asked for."""
-    mask = read_mask(camera.mask)
-    with _open(path, camera, truth, ranges) as recording:
+    mask, notes = read_mask(camera.mask), notes or Notes()
+
+    def dress(frame: Frame) -> Frame:
+        return (frame if camera.turns is None else replace(frame, turns=camera.turns)).masked(mask)
+
+    with _open(path, camera, truth, ranges, notes) as recording:
 
         def read(chosen: RangeSettings, faults: Counter[str]) -> Iterator[Frame]:
-            return (frame.masked(mask) for frame in recording.read(chosen, faults))
+            return map(dress, recording.read(chosen, faults))
 
-        yield replace(recording, read=read)
+        yield replace(recording, read=read, dress=dress, notes=notes)
 
 
 @contextmanager
 def _open(
-    path: Path, camera: CameraSettings, truth: TruthSettings | None, ranges: TruthSettings | None
+    path: Path,
+    camera: CameraSettings,
+    truth: TruthSettings | None,
+    ranges: TruthSettings | None,
+    notes: Notes,
 ) -> Iterator[Recording]:
-    lens = LensSource.of(camera)
+    lens = LensSource.of(camera, notes=notes)
     if ranges and (path.exists() or path.parent.is_file()) and not storage_files(path):
         raise RecordingError(f"--range-topic needs a bag, and {path} is none")
     with ExitStack() as stack:
         if frames := open_frames(path, lens, truth=truth is not None):
             yield _files(frames.kind, len(frames), frames.__getitem__, frames.left_out)
         elif storage_files(path):
-            source = BagFrames(stack.enter_context(open_bag(path)), camera, truth, ranges)
-            yield Recording("bag", source.count, source.read, source.rate_hz)
+            source = BagFrames(stack.enter_context(open_bag(path)), camera, truth, ranges, notes)
+            yield Recording("bag", source.count, source.read, source.rate_hz, source)
         elif not (path.exists() or is_webcam(path)):
             raise RecordingError(f"{path} does not exist")
         elif truth:

@@ -56,7 +56,7 @@ def find_photos(path: Path) -> tuple[list[Path], Counter[str]]:
 
 def read_photo(path: Path, lens: LensSource) -> Frame:
     """A photo, turned upright as its EXIF data says."""
-    image = to_rgb(read_upright(path)[0])
+    image = lens.view(to_rgb(read_upright(path)[0]))
     return Frame(path.stem, image, lens.camera(image.shape[1], image.shape[0]))
 
 
@@ -109,7 +109,7 @@ class Video:
                 if picture is None:
                     raise DecodeError(f"lost from {self._path}, which is damaged or cut short")
                 at_ns = time.time_ns() if is_live else round(number / self.rate_hz * 1e9)
-                image = self._source.upright(picture)  # type: ignore[arg-type]
+                image = lens.view(self._source.upright(picture))  # type: ignore[arg-type]
                 yield Frame(f"{number:06d}", image, lens.camera(*image.shape[1::-1]), at_ns)
 
 

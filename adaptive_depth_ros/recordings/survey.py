@@ -11,16 +11,21 @@ import numpy as np
 from adaptive_depth_ros.errors import DepthError, RecordingError
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.poses import Pose, angle_rad, length, relative
+from adaptive_depth_ros.messages.fields import stamp_ns
 from adaptive_depth_ros.messages.images import encoding_of
-from adaptive_depth_ros.recordings.bag import CLOUD, ODOMETRY, SCAN, Bag
-from adaptive_depth_ros.recordings.bag_frames import BagFrames, static_transforms
+from adaptive_depth_ros.notes import Notes
+from adaptive_depth_ros.recordings.bag import ODOMETRY, SCAN, TF_TYPES, Bag
+from adaptive_depth_ros.recordings.bag_frames import BagFrames, usual_lead
 from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.recordings.topics import (
+    CLOUDS,
+    IMAGES,
     camera_topics,
+    first_messages,
     labelling_topic,
-    moving_tf_topics,
     truth_topics,
 )
+from adaptive_depth_ros.recordings.transforms import is_static
 from adaptive_depth_ros.settings import FEWEST_FRAMES, CameraSettings, RangeSettings, TruthSettings
 
 _SAMPLES = 4
@@ -37,8 +42,10 @@ class Survey:
     samples: list[Frame]
 
 
-def _sample(bag: Bag, camera: CameraSettings, truth: TruthSettings | None) -> list[Frame]:
-    source, faults = BagFrames(bag, camera, truth), Counter[str]()
+def _sample(
+    bag: Bag, camera: CameraSettings, truth: TruthSettings | None, notes: Notes
+) -> list[Frame]:
+    source, faults = BagFrames(bag, camera, truth, notes=notes), Counter[str]()
     every = math.ceil(source.count(RangeSettings()) / _SAMPLES)
     frames = [
         f for f in source.read(RangeSettings(every=every), faults) if not truth or f.has_truth
@@ -50,14 +57,15 @@ def _sample(bag: Bag, camera: CameraSettings, truth: TruthSettings | None) -> li
     return frames
 
 
-def _describe_camera(bag: Bag, topic: str, settings: CameraSettings) -> str:
+def _describe_camera(bag: Bag, topic: str, settings: CameraSettings, notes: Notes) -> str:
     try:
-        frame = _sample(bag, replace(settings, image_topic=topic), None)[0]
+        frame = _sample(bag, replace(settings, image_topic=topic), None, notes)[0]
     except DepthError as error:
         return f"{topic}: unusable: {error}"
     camera = frame.camera
     hfov_deg = math.degrees(2 * math.atan(camera.width / 2 / camera.fx))
     lens = f"{camera.distortion_model} distortion" if camera.distorted else "no distortion"
+    lens += f", turned upright by {90 * frame.turns} degrees" if frame.turns else ""
     return (
         f"{topic}: {camera.width}x{camera.height} {encoding_of(bag.first(topic))} in "
         f"{frame.frame_id}, {hfov_deg:.0f} degrees wide, {lens}"
@@ -66,8 +74,26 @@ def _describe_camera(bag: Bag, topic: str, settings: CameraSettings) -> str:
 
 def _describe_truth(bag: Bag, topic: str) -> str:
     message = bag.first(topic)
-    kind = "point cloud" if bag.types[topic] == CLOUD else f"{encoding_of(message)} depth image"
+    kind = "point cloud" if bag.types[topic] in CLOUDS else f"{encoding_of(message)} depth image"
     return f"{topic}: {kind} in {message.header.frame_id}"
+
+
+def _describe_clock(bag: Bag, topic: str) -> str:
+    message = next((message for _, message in first_messages(bag, topic)), None)
+    if hasattr(message, "header") and not stamp_ns(message):
+        return f"{topic}: its stamps are zero"
+    lead = usual_lead(bag, topic)
+    return f"{topic}: {lead.most_ns / 1e9:+.3f} s" + ", so on another clock" * lead.is_foreign
+
+
+def _static_links(bag: Bag) -> list[str]:
+    topics = list(filter(is_static, bag.topics(*TF_TYPES)))
+    links = (
+        f"{one.header.frame_id} -> {one.child_frame_id}" + f" on {record.topic}" * (len(topics) > 1)
+        for record in bag.records(topics)
+        for one in bag.decode(record).transforms
+    )
+    return list(dict.fromkeys(links))
 
 
 def _describe_samples(frames: list[Frame]) -> str:
@@ -79,10 +105,10 @@ def _describe_samples(frames: list[Frame]) -> str:
     return f"ready, with {points} true points a frame from {near:.1f} to {far:.1f} m"
 
 
-def _travel(path: Path, camera: CameraSettings) -> tuple[str, bool]:
+def _travel(path: Path, camera: CameraSettings, notes: Notes) -> tuple[str, bool]:
     """What odometry says of stretches from the bag's whole length, and whether that will do."""
     faults, steps, mounted, looked = Counter[str](), list[Pose](), True, 0
-    with open_recording(path, camera) as recording:
+    with open_recording(path, camera, notes=notes) as recording:
         total = recording.count(RangeSettings()) or 1
         count = 1 if total <= _CLIPS * _CLIP_FRAMES else _CLIPS
         for clip in recording.clips(RangeSettings(), count, faults):
@@ -105,34 +131,36 @@ def _travel(path: Path, camera: CameraSettings) -> tuple[str, bool]:
 
 
 def _learning(
-    bag: Bag, camera: CameraSettings, truth: TruthSettings, travel: tuple[str, bool]
+    bag: Bag, camera: CameraSettings, truth: TruthSettings, travel: tuple[str, bool], notes: Notes
 ) -> tuple[str, list[Frame]]:
     topic = labelling_topic(bag, truth.truth_topic)
     if topic is None and not travel[1]:
         raise RecordingError(f"no truth topic, and {travel[0]}")
     if topic is None:
         return "ready, from the camera's motion", []
-    frames = _sample(bag, camera, replace(truth, truth_topic=topic))
+    frames = _sample(bag, camera, replace(truth, truth_topic=topic), notes)
     beside = ", and the camera's motion" * (travel[1] and bag.types[topic] == SCAN)
     return _describe_samples(frames) + beside, frames
 
 
 def survey(bag: Bag, camera: CameraSettings, truth: TruthSettings) -> Survey:
     """Try the bag as `run` and `learn` would read it."""
-    sources, samples = [*bag.topics(ODOMETRY), *moving_tf_topics(bag)], list[Frame]()
-    verdicts, travel = {}, ("there is no odometry", False)
+    moving = [topic for topic in bag.topics(*TF_TYPES) if not is_static(topic)]
+    sources, samples = [*bag.topics(ODOMETRY), *moving], list[Frame]()
+    verdicts, travel, notes = {}, ("there is no odometry", False), Notes()
     try:
-        _sample(bag, camera, None)
+        _sample(bag, camera, None, notes)
         verdicts["run"] = "ready"
-        travel = _travel(bag.path, camera) if sources else travel
-        verdicts["learn"], samples = _learning(bag, camera, truth, travel)
+        travel = _travel(bag.path, camera, notes) if sources else travel
+        verdicts["learn"], samples = _learning(bag, camera, truth, travel, notes)
     except DepthError as error:
         verdicts = dict.fromkeys(("run", "learn"), f"not ready: {error}") | verdicts
-    static = [f"{parent} -> {child}" for child, parent in static_transforms(bag).parents.items()]
+    stamped = [*bag.topics(*IMAGES, *CLOUDS, SCAN), *sources]
     sections = {
-        "Cameras": [_describe_camera(bag, topic, camera) for topic in camera_topics(bag)],
+        "Cameras": [_describe_camera(bag, topic, camera, notes) for topic in camera_topics(bag)],
         "Truth": [_describe_truth(bag, topic) for topic in truth_topics(bag)],
-        "Static transforms": static,
+        "Static transforms": _static_links(bag),
+        "Stamp minus log time": [_describe_clock(bag, topic) for topic in stamped],
         "Motion": [*sources, travel[0]] if sources and verdicts["run"] == "ready" else sources,
         "Commands": [f"{command}: {verdict}" for command, verdict in verdicts.items()],
     }

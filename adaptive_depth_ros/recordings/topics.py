@@ -1,10 +1,16 @@
 """Find a bag's camera and truth. With several candidates, the user chooses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
 
-from adaptive_depth_ros.errors import NoTruthError, RecordingError
-from adaptive_depth_ros.messages.camera_info import info_topic_beside
-from adaptive_depth_ros.messages.images import encoding_of
+import numpy as np
+
+from adaptive_depth_ros.errors import DecodeError, NoTruthError, RecordingError
+from adaptive_depth_ros.messages.camera_info import TRANSPORTS, info_topic_beside
+from adaptive_depth_ros.messages.depth_images import decode_depth
+from adaptive_depth_ros.messages.fields import Message
+from adaptive_depth_ros.messages.images import ColourDecoder, encoding_of
 from adaptive_depth_ros.recordings.bag import (
     CAMERA_INFO,
     CLOUD,
@@ -15,44 +21,81 @@ from adaptive_depth_ros.recordings.bag import (
     TF_TYPES,
     Bag,
 )
+from adaptive_depth_ros.recordings.definitions import EXTRA_TYPES, FFMPEG_PACKET, LIVOX_CLOUDS
 from adaptive_depth_ros.recordings.transforms import is_static
 
 NO_TRUTH = "none"
+IMAGES, CLOUDS = (IMAGE, COMPRESSED_IMAGE, FFMPEG_PACKET), (CLOUD, *LIVOX_CLOUDS)
+_ONLY_OURS = ("depth/state", "depth/uncertainty", "depth/preview", "depth/colour")
+_SAMPLED = 9
+
+
+def first_messages(bag: Bag, topic: str) -> Iterator[tuple[int, Message]]:
+    """The log times and messages of those among a topic's first few that are intact."""
+    for record in islice(bag.records([topic]), _SAMPLED):
+        with suppress(DecodeError):
+            yield record.logged_ns, bag.decode(record)
+
+
+def _frame_id(bag: Bag, topic: str) -> str:
+    return next((message.header.frame_id for _, message in first_messages(bag, topic)), "")
 
 
 def _is_depth(bag: Bag, topic: str) -> bool:
-    message = bag.first(topic)
-    encoding = encoding_of(message)
-    # mono16 is also what thermal and industrial cameras send, so there the name decides.
-    named = "depth" in topic.lower() and encoding == "mono16"
-    return (
-        named
-        or encoding in ("32fc1", "16uc1")
-        or "compressedDepth" in getattr(message, "format", "")
-    )
+    for _, message in first_messages(bag, topic):
+        with suppress(DecodeError):
+            encoding = encoding_of(message)
+            # mono16 is also what thermal and industrial cameras send, so there the name decides.
+            named = "depth" in topic.lower() and encoding == "mono16"
+            packed = "compressedDepth" in getattr(message, "format", "")
+            return named or packed or encoding in ("32fc1", "16uc1")
+    return False
 
 
 def camera_topics(bag: Bag) -> list[str]:
     """The image topics that are not depth."""
-    return [topic for topic in bag.topics(IMAGE, COMPRESSED_IMAGE) if not _is_depth(bag, topic)]
+    return [topic for topic in bag.topics(*IMAGES) if not _is_depth(bag, topic)]
+
+
+def _is_beside_ours(bag: Bag, topic: str) -> bool:
+    """Whether the bag has, in the same depth/ namespace, a topic that only this package sends."""
+    namespace, found, _ = topic.rpartition("depth/")
+    return bool(found) and any(namespace + name in bag.types for name in _ONLY_OURS)
+
+
+def _is_ours(bag: Bag, topic: str) -> bool:
+    """Whether it is beside our topics, or is what `run` writes: unlike a sensor, with few holes."""
+    if topic == "/depth/image" and encoding_of(message := bag.first(topic)) == "32fc1":
+        return (
+            _is_beside_ours(bag, topic) or np.isnan(decode_depth(message, sky=True)).mean() < 0.01
+        )
+    return _is_beside_ours(bag, topic)
+
+
+def _depth_topics(bag: Bag) -> list[str]:
+    images = [topic for topic in bag.topics(IMAGE, COMPRESSED_IMAGE) if _is_depth(bag, topic)]
+    return images + bag.topics(*CLOUDS)
 
 
 def truth_topics(bag: Bag) -> list[str]:
-    """The depth images and point clouds."""
-    return [t for t in bag.topics(IMAGE, COMPRESSED_IMAGE) if _is_depth(bag, t)] + bag.topics(CLOUD)
+    """The depth images and point clouds, but for this package's own."""
+    return [topic for topic in _depth_topics(bag) if not _is_ours(bag, topic)]
 
 
 def _named(bag: Bag, wanted: str, kind: str, types: tuple[str, ...]) -> str:
     known = bag.topics(*types)
-    for topic in known:
-        if topic.lstrip("/") == wanted.lstrip("/"):
-            return topic
+    for name in (wanted, *(f"{wanted}/{transport}" for transport in TRANSPORTS)):
+        for topic in known:
+            if topic.lstrip("/") == name.lstrip("/"):
+                return topic
     raise RecordingError(
         f"no {kind} topic {wanted} in {bag.path}; it has: {', '.join(known) or 'none'}"
     )
 
 
 def _only(bag: Bag, candidates: list[str], kind: str) -> str:
+    # A driver's own type usually repeats what it also sends in a standard one.
+    candidates = [t for t in candidates if bag.types[t] not in EXTRA_TYPES] or candidates
     if not candidates:
         raise (NoTruthError if kind == "truth" else RecordingError)(
             f"no {kind} topic in {bag.path}; it has: {', '.join(bag.types) or 'no topics'}"
@@ -68,21 +111,30 @@ def _only(bag: Bag, candidates: list[str], kind: str) -> str:
 def choose_camera(bag: Bag, wanted: str) -> str:
     """The image topic."""
     return (
-        _named(bag, wanted, "image", (IMAGE, COMPRESSED_IMAGE))
-        if wanted
-        else _only(bag, camera_topics(bag), "image")
+        _named(bag, wanted, "image", IMAGES) if wanted else _only(bag, camera_topics(bag), "image")
     )
+
+
+def choose_depth(bag: Bag, wanted: str) -> str:
+    """A depth image, cloud or scan by its name."""
+    return _named(bag, wanted, "depth", (IMAGE, COMPRESSED_IMAGE, *CLOUDS, SCAN))
 
 
 def choose_truth(bag: Bag, wanted: str, unless: str = "") -> str:
     """The depth image or cloud topic. `unless` is one that is no candidate."""
     if wanted == NO_TRUTH:
         raise NoTruthError(f"truth_topic is {NO_TRUTH}")
-    if wanted:
-        return _named(bag, wanted, "depth", (IMAGE, COMPRESSED_IMAGE, CLOUD, SCAN))
-    return _only(
-        bag, [t for t in truth_topics(bag) if t.lstrip("/") != unless.lstrip("/")], "truth"
-    )
+    if wanted and not _is_beside_ours(bag, topic := choose_depth(bag, wanted)):
+        return topic
+    known = [topic] if wanted else _depth_topics(bag)
+    known = [topic for topic in known if topic.lstrip("/") != unless.lstrip("/")]
+    candidates = [topic for topic in known if not _is_ours(bag, topic)]
+    if known and not candidates:
+        raise RecordingError(
+            f"{known[0]} in {bag.path} is this package's own output, and no truth; name a sensor's "
+            f"topic with --truth-topic, or give --truth-topic {NO_TRUTH}"
+        )
+    return _only(bag, candidates, "truth")
 
 
 def labelling_topic(bag: Bag, wanted: str) -> str | None:
@@ -95,41 +147,87 @@ def labelling_topic(bag: Bag, wanted: str) -> str | None:
     return _only(bag, scans, "truth") if scans else None
 
 
-def likely_odometry(candidates: Collection[str], namespace: str = "") -> str | None:
-    """Among Odometry topics: the namespace's odom, the root's, or the namespace's only one."""
-    prefix = namespace.rstrip("/") + "/"
-    own = [topic for topic in candidates if ("/" + topic.lstrip("/")).startswith(prefix)]
-    usual = [topic for topic in (prefix + "odom", "/odom", "odom") if topic in candidates]
-    return next(iter(usual or (own if len(own) == 1 else [])), None)
+def namespaces_of(name: str) -> list[str]:
+    """The namespaces around a topic, from the innermost to the root, each ending in a slash."""
+    parts = name.lstrip("/").split("/")[:-1]
+    return ["/".join(["", *parts[:length], ""]) for length in range(len(parts), -1, -1)]
 
 
-def choose_odometry(bag: Bag, wanted: str) -> str | None:
-    """The odometry topic, if there is one."""
-    if wanted:
-        return _named(bag, wanted, "odom", (ODOMETRY,))
-    known = bag.topics(ODOMETRY)
-    return (likely_odometry(known) or _only(bag, known, "odom")) if known else None
+def likely_odometry(candidates: Collection[str], beside: str) -> str | None:
+    """Among Odometry topics: the nearest odom around a topic, or the nearest that is alone."""
+    absolute = {"/" + topic.lstrip("/"): topic for topic in candidates}
+    for namespace in namespaces_of(beside):
+        inside = [topic for name, topic in absolute.items() if name.startswith(namespace)]
+        if namespace + "odom" in absolute:
+            return absolute[namespace + "odom"]
+        if len(inside) == 1 and "/odom" not in absolute:
+            return inside[0]
+    return None
 
 
-def moving_tf_topics(bag: Bag) -> list[str]:
-    """The TF topics that are not static."""
-    return [topic for topic in bag.topics(*TF_TYPES) if not is_static(topic)]
+def _other_robots(bag: Bag, image_topic: str) -> tuple[str, ...]:
+    """The namespaces with a TF tree that is not this camera's."""
+    trees = {namespaces_of(topic)[0] for topic in bag.topics(*TF_TYPES)}
+    return tuple(trees - set(namespaces_of(image_topic))) if len(trees) > 1 else ()
 
 
-def motion_topics(bag: Bag, wanted: str) -> list[str]:
-    """Whatever may tell how the robot moves."""
-    return [*filter(None, [choose_odometry(bag, wanted)]), *moving_tf_topics(bag)]
+def _of_this_robot(bag: Bag, image_topic: str, *types: str) -> list[str]:
+    others, own = _other_robots(bag, image_topic), namespaces_of(image_topic)
+    return [
+        topic
+        for topic in bag.topics(*types)
+        if namespaces_of(topic)[0] in own or not ("/" + topic.lstrip("/")).startswith(others)
+    ]
+
+
+def tf_topics(bag: Bag, image_topic: str, *, static: bool) -> list[str]:
+    """The static or the moving TF topics of the robot that carries a camera."""
+    return [t for t in _of_this_robot(bag, image_topic, *TF_TYPES) if is_static(t) == static]
+
+
+def motion_topics(bag: Bag, image_topic: str, odom_topic: str) -> list[str]:
+    """Whatever may tell how the robot moves: any odometry topic, and then TF."""
+    if odom_topic:
+        known = [_named(bag, odom_topic, "odom", (ODOMETRY,))]
+    elif known := _of_this_robot(bag, image_topic, ODOMETRY):
+        known = [likely_odometry(known, image_topic) or _only(bag, known, "odom")]
+    return [*known, *tf_topics(bag, image_topic, static=False)]
+
+
+def _size(message: Message) -> tuple[int, int]:
+    if hasattr(message, "width"):
+        return message.width, message.height
+    is_depth = "compressedDepth" in message.format
+    height, width = (decode_depth(message) if is_depth else ColourDecoder()(message)).shape[:2]
+    return width, height
+
+
+def _by_size_and_name(bag: Bag, image_topic: str, known: list[str]) -> list[str]:
+    """The CameraInfo topics that fit an image's size, and are named most like it."""
+
+    def likeness(topic: str) -> tuple[int, bool]:
+        shared = set(namespaces_of(topic)) & set(namespaces_of(image_topic))
+        return len(shared), ("depth" in topic.lower()) == _is_depth(bag, image_topic)
+
+    with suppress(DecodeError):
+        size = _size(bag.first(image_topic)) if known else None
+        fitting = [topic for topic in known if _size(bag.first(topic)) == size]
+        best = [topic for topic in fitting if likeness(topic) == max(map(likeness, fitting))]
+        return [topic for topic in best if likeness(topic)[1]]
+    return []
 
 
 def choose_info(bag: Bag, image_topic: str, wanted: str = "") -> str | None:
-    """An image's CameraInfo: its sibling topic, or else the only one in the image's frame."""
+    """An image's CameraInfo: its sibling topic, or else the only one in the image's frame.
+
+    Among those that name no frame, as the RealSense Viewer's do, size and name decide.
+    """
     if wanted:
         return _named(bag, wanted, "CameraInfo", (CAMERA_INFO,))
     known = bag.topics(CAMERA_INFO)
     if info_topic_beside(image_topic) in known:
         return info_topic_beside(image_topic)
-    frame_id = bag.first(image_topic).header.frame_id
-    same_frame = [
-        topic for topic in known if frame_id and bag.first(topic).header.frame_id == frame_id
-    ]
-    return same_frame[0] if len(same_frame) == 1 else None
+    frame_id, frames = _frame_id(bag, image_topic), {t: _frame_id(bag, t) for t in known}
+    found = [topic for topic in known if frame_id and frames[topic] == frame_id]
+    found = found or _by_size_and_name(bag, image_topic, [t for t in known if not frames[t]])
+    return found[0] if len(found) == 1 else None

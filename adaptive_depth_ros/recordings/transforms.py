@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from adaptive_depth_ros.clocks import Clock, Instant, Lead, Shift, shift_between
 from adaptive_depth_ros.errors import FrameError, RecordingError
 from adaptive_depth_ros.geometry.poses import (
     Odometry,
@@ -16,6 +17,7 @@ from adaptive_depth_ros.geometry.poses import (
     relative,
 )
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
+from adaptive_depth_ros.notes import Notes
 
 _KEPT_NS = 30 * 10**9
 _RESTART_NS = 10**9
@@ -32,28 +34,34 @@ def is_static(topic: str) -> bool:
     return topic.endswith("tf_static")
 
 
+def _check_step(step: Pose, duration_ns: int) -> None:
+    if length(step) > _LEAST_JUMP_M + _FASTEST_M_S * abs(duration_ns) / 1e9:
+        raise FrameError("odometry jumped, and nothing is carried across a jump")
+
+
+def values_of(position: Message, rotation: Message) -> tuple[float, ...]:
+    """x, y, z, qx, qy, qz, qw."""
+    return (position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w)
+
+
 @dataclass
 class _Link:
-    """One frame's pose in its parent."""
+    """One frame's pose in its parent, on the clock of whatever publishes it."""
 
     parent: str
     static: bool
+    topic: str
+    notes: Notes
     stamps: list[int] = field(default_factory=list)
     values: list[tuple[float, ...]] = field(default_factory=list)
     """Most links of a robot's tree are never looked up, so these become matrices only then."""
+    clock: Clock = field(default_factory=Clock)
+    lead: Lead = field(default_factory=Lead)
 
-    def add(self, at_ns: int, position: Message, rotation: Message) -> None:
-        values = (
-            position.x,
-            position.y,
-            position.z,
-            rotation.x,
-            rotation.y,
-            rotation.z,
-            rotation.w,
-        )
+    def add(self, stamp_ns: int, arrived_ns: int, values: tuple[float, ...]) -> None:
         if not np.isfinite(values).all() or not any(values[3:]):
             return
+        at_ns, self.lead = self.clock.read(stamp_ns, arrived_ns)
         if self.static or (self.stamps and at_ns < self.stamps[-1] - _RESTART_NS):
             self.stamps, self.values = [], []
         index = bisect.bisect_left(self.stamps, at_ns)
@@ -63,23 +71,30 @@ class _Link:
         old = bisect.bisect_left(self.stamps, at_ns - _KEPT_NS)
         del self.stamps[:old], self.values[:old]
 
-    def at(self, at_ns: int) -> Pose:
-        if self.static and self.values:
-            return _matrix(self.values[0])
-        slack = _MOST_EXTRAPOLATION_NS
+    def at(self, when: Instant | None) -> Pose:
+        if self.values and (self.static or when is None):
+            return _matrix(self.values[-1])
+        shift = shift_between(when.lead, self.lead) if when else Shift()
+        at_ns, slack = (when.ns if when else 0) + shift.ns, _MOST_EXTRAPOLATION_NS
         if not self.stamps or not self.stamps[0] - slack <= at_ns <= self.stamps[-1] + slack:
             raise FrameError(f"no pose in {self.parent} is near the frame's time")
-        if len(self.stamps) == 1:
-            return _matrix(self.values[0])
-        after = min(max(bisect.bisect(self.stamps, at_ns), 1), len(self.stamps) - 1)
-        share = (at_ns - self.stamps[after - 1]) / (self.stamps[after] - self.stamps[after - 1])
-        return interpolate(_matrix(self.values[after - 1]), _matrix(self.values[after]), share)
+        if shift.ns:
+            self.notes(shift.describe(self.topic), self.topic)
+        after = bisect.bisect_left(self.stamps, at_ns)
+        if len(self.stamps) == 1 or self.stamps[after : after + 1] == [at_ns]:
+            return _matrix(self.values[min(after, len(self.stamps) - 1)])
+        after = min(max(after, 1), len(self.stamps) - 1)
+        first, second = _matrix(self.values[after - 1]), _matrix(self.values[after])
+        duration_ns = self.stamps[after] - self.stamps[after - 1]
+        _check_step(second - first, duration_ns)
+        return interpolate(first, second, (at_ns - self.stamps[after - 1]) / duration_ns)
 
 
 class Transforms:
-    """The recent past of a TF tree, and of the robot's motion."""
+    """The recent past of a TF tree, and of the robot's motion. Lookups are on a camera's clock."""
 
-    def __init__(self) -> None:
+    def __init__(self, notes: Notes | None = None) -> None:
+        self.notes = notes or Notes()
         self._links: dict[str, _Link] = {}
         self._odometry: tuple[str, _Link] | None = None
 
@@ -93,33 +108,28 @@ class Transforms:
         """Whether an Odometry message has come."""
         return self._odometry is not None
 
-    def receive(self, topic: str, message: Message) -> None:
+    def receive(self, topic: str, message: Message, arrived_ns: int) -> None:
         """Take in a TFMessage or an Odometry message."""
         if hasattr(message, "transforms"):
-            self.add_tf(message, static=is_static(topic))
-        else:
-            self.add_odometry(message)
-
-    def add_tf(self, message: Message, *, static: bool) -> None:
-        """Take in a TFMessage."""
-        for stamped in message.transforms:
-            child, parent = frame_of(stamped.child_frame_id), frame_of(stamped.header.frame_id)
-            if child not in self._links or self._links[child].parent != parent:
-                self._links[child] = _Link(parent, static)
-            self._links[child].add(
-                stamp_ns(stamped), stamped.transform.translation, stamped.transform.rotation
-            )
-
-    def add_odometry(self, message: Message) -> None:
-        """Take in an Odometry message."""
+            for stamped in message.transforms:
+                self._add_link(topic, stamped, arrived_ns)
+            return
         if self._odometry is None:
-            self._odometry = (
-                frame_of(message.child_frame_id),
-                _Link(message.header.frame_id, static=False),
-            )
-        self._odometry[1].add(
-            stamp_ns(message), message.pose.pose.position, message.pose.pose.orientation
-        )
+            track = _Link(frame_of(message.header.frame_id), False, topic, self.notes)
+            self._odometry = (frame_of(message.child_frame_id), track)
+        values = values_of(message.pose.pose.position, message.pose.pose.orientation)
+        self._odometry[1].add(stamp_ns(message), arrived_ns, values)
+
+    def _add_link(self, topic: str, stamped: Message, arrived_ns: int) -> None:
+        child, parent = frame_of(stamped.child_frame_id), frame_of(stamped.header.frame_id)
+        link, static = self._links.get(child), is_static(topic)
+        # A robot in a namespace may use the same names as one outside it.
+        if link and link.topic.strip("/").count("/") > topic.strip("/").count("/"):
+            return
+        if link is None or (link.parent, link.static, link.topic) != (parent, static, topic):
+            link = self._links[child] = _Link(parent, static, topic, self.notes)
+        values = values_of(stamped.transform.translation, stamped.transform.rotation)
+        link.add(stamp_ns(stamped), arrived_ns, values)
 
     def _lineage(self, frame: str) -> list[str]:
         frames = [frame]
@@ -131,8 +141,17 @@ class Transforms:
         """Whether a chain of transforms joins two frames."""
         return self._lineage(first)[-1] == self._lineage(second)[-1]
 
-    def between(self, target: str, source: str, at_ns: int) -> Pose:
-        """`target_from_source` at one instant."""
+    def tree_of(self, frame: str) -> list[str]:
+        """The frames that transforms join to `frame`, with the root first."""
+        root = self._lineage(frame)[-1]
+        return [root, *(name for name in self._links if self._lineage(name)[-1] == root)]
+
+    def is_fixed(self, frame: str) -> bool:
+        """Whether only static transforms lie between `frame` and its root."""
+        return all(self._links[name].static for name in self._lineage(frame)[:-1])
+
+    def between(self, target: str, source: str, when: Instant | None = None) -> Pose:
+        """`target_from_source` at one instant; by default, the latest."""
         if not self.connected(target, source):
             known = ", ".join(sorted({*self.parents, *self.parents.values()})) or "none"
             raise RecordingError(
@@ -142,34 +161,42 @@ class Transforms:
         ups, downs = self._lineage(source), self._lineage(target)
         pose = np.eye(4)
         for frame in (frame for frame in ups if frame not in downs):
-            pose = self._links[frame].at(at_ns) @ pose
+            pose = self._links[frame].at(when) @ pose
         for frame in (frame for frame in reversed(downs) if frame not in ups):
-            pose = np.linalg.inv(self._links[frame].at(at_ns)) @ pose
+            pose = np.linalg.inv(self._links[frame].at(when)) @ pose
         return pose
 
-    def odometry(self, frame: str, at_ns: int) -> Odometry | None:
+    def odometry(self, frame: str, when: Instant) -> Odometry | None:
         """Where `frame` was, or failing that the robot; None if nothing tells how either moves."""
         body, track = self._odometry or ("", None)
-        if track and self.connected(body, frame):
-            return Odometry(track.at(at_ns) @ self.between(body, frame, at_ns))
+        body = body or (self._root_link(frame, track) if track else "")
+        if track and body and self.connected(body, frame):
+            return Odometry(track.at(when) @ self.between(body, frame, when))
         # By REP 105 odom is continuous, while map jumps.
         lineage = self._lineage(frame)
         world = next((name for name in lineage if "odom" in name), lineage[-1])
         moves = any(not self._links[name].static for name in lineage[: lineage.index(world)])
         if moves and ("odom" in world or not track):
-            return Odometry(self.between(world, frame, at_ns))
+            return Odometry(self.between(world, frame, when))
         tracks = [one for one in self._links.values() if "odom" in one.parent and not one.static]
         track = track or (tracks[0] if len(tracks) == 1 else None)
-        return Odometry(track.at(at_ns), mounted=False) if track else None
+        return Odometry(track.at(when), mounted=False) if track else None
 
-    def motion(self, frame: str, now_ns: int, then_ns: int) -> Pose:
+    def _root_link(self, frame: str, track: _Link) -> str:
+        """What odometry that names no child frame must be the pose of; empty if TF has none."""
+        lineage = self._lineage(frame)
+        links = lineage[: lineage.index(track.parent)] if track.parent in lineage else lineage
+        if len(links) < 2:
+            return ""
+        self.notes(f"{track.topic} has no child_frame_id, and is taken as the pose of {links[-1]}")
+        return links[-1]
+
+    def motion(self, frame: str, now: Instant, then: Instant) -> Pose:
         """`frame` now from `frame` then; the identity if nothing tells how it moved."""
-        if now_ns == then_ns:
+        if now == then:
             return np.eye(4)
-        now, then = (self.odometry(frame, at_ns) for at_ns in (now_ns, then_ns))
-        if not (now and then and now.mounted):
+        later, earlier = self.odometry(frame, now), self.odometry(frame, then)
+        if not (later and earlier and later.mounted):
             return np.eye(4)
-        step = relative(now.pose, then.pose)
-        if length(step) > _LEAST_JUMP_M + _FASTEST_M_S * abs(now_ns - then_ns) / 1e9:
-            raise FrameError("odometry jumped between the image and the range measurement")
+        _check_step(step := relative(later.pose, earlier.pose), now.ns - then.ns)
         return step

@@ -27,7 +27,7 @@ def test_roi_and_binning_are_folded_in():
 
 
 def test_an_image_smaller_than_its_calibration_scales_it():
-    assert camera_from_info(info(), 32, 24, rectified=False).fx == 25
+    assert camera_from_info(info(), 32, 24, rectified=False).fitted(32, 24).fx == 25
 
 
 def test_a_rectified_image_is_not_rectified_again():

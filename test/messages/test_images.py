@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from adaptive_depth_ros.errors import DecodeError
 from adaptive_depth_ros.messages.depth_images import decode_depth, decode_rvl, to_millimetres
-from adaptive_depth_ros.messages.images import decode_colour
+from adaptive_depth_ros.messages.images import ColourDecoder
 
 ORANGE = np.full((8, 12, 3), (220, 120, 30), np.uint8)
 pictures = arrays(np.uint8, st.tuples(st.integers(1, 6), st.integers(1, 6), st.just(3)))
@@ -25,10 +25,12 @@ codes = arrays(np.uint16, array_shapes(min_dims=2, max_dims=2, max_side=9))
     st.booleans(),
 )
 def test_every_lossless_form_gives_the_same_picture(rgb, order, bits, padding, big_endian):
+    rgb[0, 0, 0] = 255
     planes = np.dstack([rgb[..., "rgb".find(channel)] for channel in order])
     planes = planes.astype(np.uint16) * 257 if bits == 16 else planes
     np.testing.assert_array_equal(
-        decode_colour(image(planes, f"{order}{bits}", padding=padding, big_endian=big_endian)), rgb
+        ColourDecoder()(image(planes, f"{order}{bits}", padding=padding, big_endian=big_endian)),
+        rgb,
     )
 
 
@@ -37,9 +39,9 @@ def test_bayer_patterns_are_read_from_the_first_row(pattern):
     mosaic = np.tile(
         np.uint8([ORANGE[0, 0, "rgb".index(c)] for c in pattern]).reshape(2, 2), (4, 6)
     )
-    np.testing.assert_array_equal(decode_colour(image(mosaic, f"bayer_{pattern}8")), ORANGE)
+    np.testing.assert_array_equal(ColourDecoder()(image(mosaic, f"bayer_{pattern}8")), ORANGE)
     np.testing.assert_array_equal(
-        decode_colour(compressed(encoded(mosaic), f"bayer_{pattern}8; png compressed")), ORANGE
+        ColourDecoder()(compressed(encoded(mosaic), f"bayer_{pattern}8; png compressed")), ORANGE
     )
 
 
@@ -53,14 +55,16 @@ def test_yuv_orders(encoding):
         "nv21": np.vstack([np.full((8, 12), y), np.tile([v, u], (4, 6))]),
     }
     np.testing.assert_allclose(
-        decode_colour(image(layouts[encoding].astype(np.uint8), encoding, height=8)), ORANGE, atol=2
+        ColourDecoder()(image(layouts[encoding].astype(np.uint8), encoding, height=8)),
+        ORANGE,
+        atol=2,
     )
 
 
 @pytest.mark.parametrize("form", ["png", "rgb8; png compressed bgr8", ""])
 def test_compressed_channels_are_trusted_over_the_format(form):
     np.testing.assert_array_equal(
-        decode_colour(compressed(encoded(noise()[..., ::-1]), form)), noise()
+        ColourDecoder()(compressed(encoded(noise()[..., ::-1]), form)), noise()
     )
 
 
@@ -76,7 +80,7 @@ def test_bad_images_name_their_fault():
         (compressed(bytes(huge), "jpeg"), "9000x9000; the limit"),
     ):
         with pytest.raises(DecodeError, match=fault):
-            decode_colour(message)
+            ColourDecoder()(message)
 
 
 def encode_rvl(values):
@@ -107,7 +111,7 @@ def test_rvl_against_a_word_worked_out_by_hand():
 
 @given(codes, st.booleans())
 def test_millimetre_forms_agree(values, big_endian):
-    expected = np.where(values > 0, values / np.float32(1000), np.nan)
+    expected = np.where((values > 0) & (values < 65535), values / np.float32(1000), np.nan)
     for message in (
         image(values, "16UC1", padding=3, big_endian=big_endian),
         image(values, "mono16"),

@@ -15,7 +15,7 @@ from adaptive_depth_ros.messages.clouds import (
     decode_cloud,
 )
 from adaptive_depth_ros.messages.depth_images import decode_depth
-from adaptive_depth_ros.messages.images import decode_colour, image_fields
+from adaptive_depth_ros.messages.images import ColourDecoder, image_fields
 
 DEPTH_M = np.linspace(1, 2, 48 * 64, dtype="f4").reshape(48, 64)
 
@@ -45,13 +45,13 @@ def test_cv_bridge_reads_our_images(bridge, picture):
 def test_we_read_cv_bridges_images_as_it_does(bridge, encoding, channels):
     samples = np.random.default_rng(0).integers(0, 256, (48, 64, channels), np.uint8).squeeze()
     theirs = bridge.cv2_to_imgmsg(samples, encoding)
-    np.testing.assert_array_equal(decode_colour(theirs), bridge.imgmsg_to_cv2(theirs, "rgb8"))
+    np.testing.assert_array_equal(ColourDecoder()(theirs), bridge.imgmsg_to_cv2(theirs, "rgb8"))
 
 
 def test_we_read_cv_bridges_depth_and_png(bridge):
     np.testing.assert_array_equal(decode_depth(bridge.cv2_to_imgmsg(DEPTH_M, "32FC1")), DEPTH_M)
     png = bridge.cv2_to_compressed_imgmsg(noise()[..., ::-1].copy(), "png")
-    np.testing.assert_array_equal(decode_colour(png), noise())
+    np.testing.assert_array_equal(ColourDecoder()(png), noise())
 
 
 def test_clouds_both_ways_with_sensor_msgs_py():

@@ -22,7 +22,7 @@ from adaptive_depth_ros.declarations import specs
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
-from adaptive_depth_ros.messages.images import decode_colour
+from adaptive_depth_ros.messages.images import ColourDecoder
 from adaptive_depth_ros.nodes.outputs import Outputs
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.stream import Stream
@@ -53,7 +53,7 @@ def test_a_best_effort_camera_reaches_reliable_subscribers(robot, photo, estimat
     np.testing.assert_array_equal(decode_depth(out["image"]), expected.metres)
     np.testing.assert_allclose(decode_depth(out["image_raw"]), expected.metres, atol=6e-4)
     np.testing.assert_array_equal(decode_depth(out["uncertainty"]), expected.uncertainty)
-    np.testing.assert_array_equal(decode_colour(out["colour"]), photo.image)
+    np.testing.assert_array_equal(ColourDecoder()(out["colour"]), photo.image)
     info = out["camera_info"]
     assert (info.width, info.height) == (741, 500)
     np.testing.assert_array_equal(

@@ -8,42 +8,15 @@ import numpy as np
 import pytest
 from builders import scan_of
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from geometry_msgs.msg import Point, Pose, Quaternion, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import Point, Pose
 from nav_msgs.msg import Odometry
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.time import Time
-from robot import image_message, info_message, values_of
+from robot import LATCHED, Wires, header, image_message, info_message, parts, tf, values_of
 from sensor_msgs.msg import Image, LaserScan
-from std_msgs.msg import Header
 
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.geometry.poses import pose_values
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from references import odometry
-
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-
-
-def header(at_s, frame="camera_optical"):
-    return Header(stamp=Time(nanoseconds=round(at_s * 1e9)).to_msg(), frame_id=frame)
-
-
-def parts(kind, values):
-    position, turn = (
-        dict(zip("xyzw", map(float, v), strict=False)) for v in (values[:3], values[3:])
-    )
-    return kind(**position), Quaternion(**turn)
-
-
-def tf(at_s, *links):
-    kind, transforms = pytest.importorskip("tf2_msgs.msg").TFMessage, []
-    for parent, child, values in links:
-        shift, turn = parts(Vector3, values)
-        placed = Transform(translation=shift, rotation=turn)
-        transforms.append(
-            TransformStamped(header=header(at_s, parent), child_frame_id=child, transform=placed)
-        )
-    return kind(transforms=transforms)
 
 
 def wheels(at_s, values):
@@ -62,19 +35,6 @@ def pictures(frame, at_s):
     ):
         message.header = header(at_s)
         yield f"camera/{topic}", message
-
-
-class Wires(dict):
-    """A publisher for each topic, made at its first message."""
-
-    def __init__(self, robot):
-        self.robot = robot
-
-    def send(self, topic, message):
-        if topic not in self:
-            self[topic] = self.robot.node.create_publisher(type(message), topic, 50)
-            self.robot.until(self[topic].get_subscription_count)
-        self[topic].publish(message)
 
 
 @pytest.mark.parametrize("source", ["wheels/pose", "/tf"])

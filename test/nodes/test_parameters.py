@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import rclpy
 
@@ -47,3 +50,16 @@ def test_robot_wide_parameters_count_only_if_they_are_ours(declared, heading, ca
 def test_a_misspelt_parameter_addressed_to_the_node_is_refused(declared, heading):
     with pytest.raises(SettingsError, match="'metod'; did you mean 'method'"):
         declared(heading, "{metod: dorn}")
+
+
+@pytest.mark.parametrize("line", ["\trate: 2", "    rate:"])
+def test_a_tab_or_an_empty_value_in_a_parameter_file_gets_a_message(tmp_path, line):
+    stay_on_loopback()
+    (file := tmp_path / "mine.yaml").write_text(f"/**:\n  ros__parameters:\n{line}\n")
+    node = [sys.executable, "-m", "adaptive_depth_ros.nodes.player"]
+    command = [*node, "--ros-args", "--params-file", file]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    assert "mine.yaml" in result.stderr
+    assert "Indent with spaces, and give every name a value" in result.stderr

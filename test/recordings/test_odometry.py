@@ -2,12 +2,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from builders import SECOND, camera_records, odometry, scan, tf, write_bag
+from builders import LEVEL, OPTICAL, SECOND, camera_records, odometry, scan, tf, write_bag
 
 from adaptive_depth_ros.recordings.inputs import open_recording
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, Settings
 
-LEVEL, OPTICAL = (0, 0, 0, 1), (-0.5, 0.5, -0.5, 0.5)
 START = 10 * SECOND
 MOUNTS = (
     "/tf_static",

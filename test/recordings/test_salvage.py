@@ -87,11 +87,11 @@ def test_rows_that_are_only_in_the_write_ahead_log_count(tmp_path):
         recorder.execute("PRAGMA journal_mode = WAL")
         recorder.execute(
             "INSERT INTO messages (topic_id, timestamp, data) "
-            "SELECT topic_id, 3000000000, data FROM messages WHERE id = 1"
+            "SELECT topic_id, 3000000000, data FROM messages WHERE id = 2"
         )
     shutil.copytree(file.parent, tmp_path / "left")
     recorder.close()
-    assert numbers_in(tmp_path / "left") == [0, 1, 0]
+    assert numbers_in(tmp_path / "left") == [0, 1, 1]
 
 
 def test_a_name_with_the_marks_of_a_uri(tmp_path):

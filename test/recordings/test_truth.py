@@ -2,12 +2,25 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from builders import CAMERA, SECOND, camera_records, cloud, image, info, odometry, tf, write_bag
+from builders import (
+    CAMERA,
+    LEVEL,
+    OPTICAL,
+    SECOND,
+    camera_records,
+    cloud,
+    image,
+    info,
+    odometry,
+    tf,
+    write_bag,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros import Camera
+from adaptive_depth_ros.clocks import Instant
 from adaptive_depth_ros.errors import RecordingError, SettingsError
 from adaptive_depth_ros.learning.training_set import remove_hidden
 from adaptive_depth_ros.recordings.inputs import open_recording
@@ -15,7 +28,6 @@ from adaptive_depth_ros.recordings.range_sensor import parse_extrinsic
 from adaptive_depth_ros.recordings.transforms import Transforms
 from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
 
-LEVEL, OPTICAL = (0, 0, 0, 1), (-0.5, 0.5, -0.5, 0.5)
 SEEN_NS, MILLISECOND = 10 * SECOND, 10**6
 MOUNTS = (
     "/tf_static",
@@ -73,7 +85,10 @@ def test_a_time_offset_and_an_extrinsic_replace_what_the_bag_lacks(tmp_path):
 
 def test_truth_from_another_time_is_not_used(tmp_path):
     faults = Counter()
-    assert truth(tmp_path, [MOUNTS, ("/points", SEEN_NS, cloud(POINT, 0))], faults) is None
+    assert (
+        truth(tmp_path, [MOUNTS, ("/points", SEEN_NS, cloud(POINT, SEEN_NS - SECOND))], faults)
+        is None
+    )
     assert "--time-offset" in next(iter(faults))
 
 
@@ -120,13 +135,13 @@ def test_transforms_compose_and_invert_across_a_tree(seed):
         (a, b, rng.normal(size=3), Rotation.from_rotvec(rng.normal(size=3)).as_quat())
         for a, b in ("ab", "bc", "ad", "de")
     ]
-    tree.add_tf(tf(*links), static=True)
+    tree.receive("/tf_static", tf(*links), 0)
     np.testing.assert_allclose(
-        tree.between("c", "e", 0) @ tree.between("e", "b", 0) @ tree.between("b", "c", 0),
+        tree.between("c", "e") @ tree.between("e", "b") @ tree.between("b", "c"),
         np.eye(4),
         atol=1e-9,
     )
-    np.testing.assert_allclose(tree.between("a", "b", 0)[:3, 3], links[0][2])
+    np.testing.assert_allclose(tree.between("a", "b")[:3, 3], links[0][2])
 
 
 @pytest.mark.parametrize("share", [0.25, 1.5])
@@ -134,10 +149,9 @@ def test_a_turn_is_interpolated_and_carried_on(share):
     tree = Transforms()
     for step in (0, 1):
         turn = Rotation.from_euler("z", 0.4 * step).as_quat()
-        tree.add_tf(
-            tf(("odom", "base", (step, 0, 0), turn), at_ns=step * 100 * MILLISECOND), static=False
-        )
-    pose = tree.between("odom", "base", round(share * 100 * MILLISECOND))
+        at_ns = step * 100 * MILLISECOND
+        tree.receive("/tf", tf(("odom", "base", (step, 0, 0), turn), at_ns=at_ns), at_ns)
+    pose = tree.between("odom", "base", Instant(round(share * 100 * MILLISECOND)))
     assert (pose[0, 3], pose[1, 0]) == pytest.approx((share, np.sin(0.4 * share)))
 
 

@@ -1,4 +1,4 @@
-"""Add tf2_msgs and bond to an environment of ROS wheels, which lack them.
+"""Add tf2_msgs, bond and FFMPEGPacket to an environment of ROS wheels, which lack them.
 
 It needs gcc and Python's headers. A sourced ROS 2 has the real packages, and never runs this.
 """
@@ -14,8 +14,11 @@ from pathlib import Path
 import numpy as np
 from rosidl_adapter.msg import convert_msg_to_idl
 
+from adaptive_depth_ros.recordings.definitions import EXTRA_TYPES, FFMPEG_PACKET
+
 MESSAGES = {
     ("tf2_msgs", "TFMessage"): ["geometry_msgs/TransformStamped[] transforms"],
+    tuple(FFMPEG_PACKET.split("/")[::2]): EXTRA_TYPES[FFMPEG_PACKET].splitlines(),
     ("bond", "Status"): [
         "std_msgs/Header header",
         "string id",

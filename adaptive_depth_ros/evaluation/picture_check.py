@@ -1,0 +1,94 @@
+"""Notice pictures that give wrong depth and no other sign: turned ones, and stereo pairs."""
+
+import math
+
+import cv2
+import numpy as np
+
+from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.geometry.camera import HALF_HINT, Pixels
+from adaptive_depth_ros.geometry.pictures import is_blank, shrink, turned
+
+_LOOKS, _FRAMES_APART, _FRAMES_TO_RETRY = 3, 10, 100
+_NOVELTY_WEIGHT, _LEAST_GAIN, _LEAST_LEAD = 2.0, 0.03, 0.3
+_EYE = (96, 64)
+_BANDS, _MOST_DISPARITY, _LEAST_LIKENESS = 4, 12, 0.55
+
+
+def halves_likeness(image: Pixels) -> float:
+    """How well the vertical edges of one half match the other's, at each band's best disparity."""
+    width, height = _EYE
+    grey = cv2.cvtColor(shrink(image, 2 * width, height), cv2.COLOR_RGB2GRAY)
+    edges = cv2.Sobel(grey, cv2.CV_32F, 1, 0)
+    return float(
+        np.median(
+            [
+                cv2.matchTemplate(
+                    band[:, :width],
+                    band[:, width + _MOST_DISPARITY : -_MOST_DISPARITY],
+                    cv2.TM_CCORR_NORMED,
+                ).max()
+                for band in np.split(edges, _BANDS)
+            ]
+        )
+    )
+
+
+def cues(estimator: DepthEstimator, frame: Frame, turns: int) -> tuple[float, float]:
+    """Of a rectified frame, turned: its log novelty, and how much it recedes from the bottom up."""
+    image, camera = turned(frame.image, turns), frame.camera.turned(turns)
+    prediction = estimator.network(image, camera, estimator.catalogue.base, "fast")
+    _, middle, bottom = np.array_split(prediction.log_depth.cpu().numpy(), 3)
+    novelty = estimator.selector_for().novelty(prediction)
+    return math.log(novelty) if 0 < novelty < math.inf else 0.0, middle.mean() - bottom.mean()
+
+
+class PictureCheck:
+    """Looks at a few of a camera's first frames, and at later ones while it has a `problem`."""
+
+    def __init__(self, estimator: DepthEstimator) -> None:
+        self._estimator, self._frames_to_wait = estimator, 0
+        self._likenesses: list[float] = []
+        self._cues: list[list[tuple[float, float]]] = []
+
+    def see(self, frame: Frame) -> None:
+        """Take in the next frame, on the thread that runs the network."""
+        self._frames_to_wait -= 1
+        if self._frames_to_wait > 0 or (len(self._likenesses) >= _LOOKS and not self.problem):
+            return
+        if not is_blank(frame.image):
+            self.look(frame)
+            is_done = len(self._likenesses) >= _LOOKS
+            self._frames_to_wait = _FRAMES_TO_RETRY if is_done else _FRAMES_APART
+
+    def look(self, frame: Frame) -> None:
+        """Add a frame to the evidence."""
+        is_wide = frame.camera.width >= 2 * frame.camera.height
+        self._likenesses.append(halves_likeness(frame.image) if is_wide else 0.0)
+        selector, flat = self._estimator.selector, frame.rectified()
+        if frame.turns is not None:
+            self._cues.clear()
+        elif selector and not selector.catalogue.checkpoint:
+            self._cues.append([cues(self._estimator, flat, n) for n in range(4)])
+        del self._likenesses[:-_LOOKS], self._cues[:-_LOOKS]
+
+    @property
+    def problem(self) -> str:
+        """What seems wrong, if anything."""
+        if self._likenesses and np.mean(self._likenesses) > _LEAST_LIKENESS:
+            return f"the picture's two halves look alike, and its depth may be wrong; {HALF_HINT}"
+        if not self._cues:
+            return ""
+        novelty, recession = np.mean(self._cues, 0).T
+        # A wall at one side recedes as a floor does, so the picture must be less novel too.
+        gain = novelty[0] - novelty
+        lead = (_NOVELTY_WEIGHT * gain + recession - recession[0]) * (gain > _LEAST_GAIN)
+        if lead.max() <= _LEAST_LEAD:
+            return ""
+        degrees = 90 * int(lead.argmax())
+        return (
+            f"the picture looks far more familiar turned by {degrees} degrees, and its depth may "
+            f"be wrong. If the camera is mounted so, give --rotate {degrees}, or "
+            f"rotate:={degrees}; if it is upright, 0"
+        )
