@@ -178,6 +178,11 @@ class _Isolated(LaunchDescription):
         ]
 
     def _start(self, context: LaunchContext) -> list[Action]:
+        top = getattr(context.locals.event, "launch_description", None)
+        if top is self:
+            # A program that runs this description by itself has no parent to take from.
+            given = context.launch_configurations
+            return _nodes({name: given[name] for name in given if given[name]}, alone=True)
         if self._include is None:
             get_logger(PACKAGE).error("not started: include this file by IncludeLaunchDescription")
             return []
@@ -186,7 +191,6 @@ class _Isolated(LaunchDescription):
             for name, _ in self._include.launch_arguments
         }
         # `ros2 launch` wraps the file that it is given in an include of its own.
-        top = getattr(context.locals.event, "launch_description", None)
         alone = top is not None and top.entities == [self._include]
         if others := ", ".join(sorted(SHOWN.keys() & self._before.keys() - passed)):
             get_logger(PACKAGE).info(f"not passed to depth.launch.py, and so not used: {others}")
