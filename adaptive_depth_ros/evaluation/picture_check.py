@@ -11,7 +11,9 @@ from adaptive_depth_ros.geometry.camera import HALF_HINT, Pixels
 from adaptive_depth_ros.geometry.pictures import is_blank, shrink, turned
 
 _LOOKS, _FRAMES_APART, _FRAMES_TO_RETRY = 3, 10, 100
-_NOVELTY_WEIGHT, _LEAST_GAIN, _LEAST_LEAD = 2.0, 0.03, 0.3
+_NOVELTY_WEIGHT = 2.0
+_LEAST_LEADS, _LEAST_GAINS = (0, 0.3, 0.2, 0.3), (0, 0.03, -math.inf, 0.03)
+"""By quarter turns. A wall at one side recedes as a floor does, so there novelty must fall too."""
 _EYE = (96, 64)
 _BANDS, _MOST_DISPARITY, _LEAST_LIKENESS = 4, 12, 0.55
 
@@ -81,12 +83,11 @@ class PictureCheck:
         if not self._cues:
             return ""
         novelty, recession = np.mean(self._cues, 0).T
-        # A wall at one side recedes as a floor does, so the picture must be less novel too.
         gain = novelty[0] - novelty
-        lead = (_NOVELTY_WEIGHT * gain + recession - recession[0]) * (gain > _LEAST_GAIN)
-        if lead.max() <= _LEAST_LEAD:
+        lead = _NOVELTY_WEIGHT * gain + recession - recession[0]
+        lead = np.where((lead > _LEAST_LEADS) & (gain > _LEAST_GAINS), lead, 0)
+        if not (degrees := 90 * int(lead.argmax())):
             return ""
-        degrees = 90 * int(lead.argmax())
         return (
             f"the picture looks far more familiar turned by {degrees} degrees, and its depth may "
             f"be wrong. If the camera is mounted so, give --rotate {degrees}, or "
