@@ -38,7 +38,7 @@ setup(
     python_requires=">=3.10",
     # pip keeps an apt package that meets its floor, so each floor must work on numpy 1 and 2.
     install_requires=[
-        "av>=15",
+        "av>=16",
         "h5py>=3.11",
         "huggingface_hub>=1.3",
         "jinja2>=3",

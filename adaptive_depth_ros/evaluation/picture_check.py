@@ -68,10 +68,11 @@ class PictureCheck:
         """Add a frame to the evidence."""
         is_wide = frame.camera.width >= 2 * frame.camera.height
         self._likenesses.append(halves_likeness(frame.image) if is_wide else 0.0)
-        selector, flat = self._estimator.selector, frame.rectified()
+        selector = self._estimator.selector
         if frame.turns is not None:
             self._cues.clear()
         elif selector and not selector.catalogue.checkpoint:
+            flat = frame.rectified()
             self._cues.append([cues(self._estimator, flat, n) for n in range(4)])
         del self._likenesses[:-_LOOKS], self._cues[:-_LOOKS]
 

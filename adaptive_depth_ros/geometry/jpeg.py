@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import DecodeError
 
-_SCAN, _END = b"\xff\xda", b"\xff\xd9"
+_TABLES, _SCAN, _END = b"\xff\xc4", b"\xff\xda", b"\xff\xd9"
+_USUAL_CODE_LENGTHS = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125])
+"""Of the Huffman table for luminance AC in ITU-T T.81, Annex K, which cameras use."""
+_LOST = "the JPEG lost data: it is damaged or cut short"
 _STRAY_BYTES = re.compile(r"\b\d\d? extraneous|extraneous bytes before marker 0x(?!d[0-79])")
 """Webcams leave some between segments. Many after the pixels mean that decoding went astray."""
 
@@ -19,8 +22,21 @@ def _decode(data: bytes) -> NDArray:
     return picture[..., 0] if is_grey else picture
 
 
+def _has_blanked_stretch(data: bytes) -> bool:
+    """Whether a lost packet left zeros among the pixels. The usual tables code no picture so."""
+    start, tables = 2, b""
+    while (marker := data[start : start + 2]).startswith(b"\xff") and marker != _SCAN:
+        end = start + 2 + int.from_bytes(data[start + 2 : start + 4], "big")
+        start, tables = end, tables + data[start:end] * (marker == _TABLES)
+    if marker != _SCAN or (tables and _USUAL_CODE_LENGTHS not in tables):
+        return False
+    return bytes(32) in data[start : data.find(_END, start)].rstrip(b"\0")
+
+
 def decode_jpeg(data: bytes) -> NDArray | None:
     """Grey or BGR, as stored; None if it is whole but odd, and needs a lenient decoder."""
+    if _has_blanked_stretch(data):
+        raise DecodeError(_LOST)
     with suppress(ValueError):
         return _decode(data)
     try:
@@ -30,4 +46,4 @@ def decode_jpeg(data: bytes) -> NDArray | None:
         is_odd = _STRAY_BYTES.search(str(error)) or not str(error).startswith("Corrupt")
         if is_odd and _END in data[data.rfind(_SCAN) :]:
             return None
-        raise DecodeError("the JPEG lost data: it is damaged or cut short") from error
+        raise DecodeError(_LOST) from error

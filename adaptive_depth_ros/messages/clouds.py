@@ -66,8 +66,10 @@ def _columns(message: Message) -> tuple[NDArray, NDArray | None]:
 
 
 def _livox_columns(message: Message) -> tuple[NDArray, NDArray]:
+    if isinstance(points := message.points, np.ndarray) and points.dtype.names:
+        return np.stack([points[axis] for axis in "xyz"], 1), points["offset_time"]
     try:
-        rows = [(point.x, point.y, point.z, point.offset_time) for point in message.points]
+        rows = [(point.x, point.y, point.z, point.offset_time) for point in points]
     except AttributeError as error:
         raise DecodeError(
             "the Livox CustomMsg is not defined as its driver defines it: "

@@ -11,6 +11,8 @@ import numpy as np
 
 from adaptive_depth_ros.errors import DecodeError, RecordingError
 from adaptive_depth_ros.messages.fields import Message
+from adaptive_depth_ros.recordings.definitions import LIVOX_CLOUDS
+from adaptive_depth_ros.recordings.livox import decode_livox
 from adaptive_depth_ros.recordings.message_types import TF_TYPES, typestore, typestore_for
 from adaptive_depth_ros.recordings.parts import Contents, Record, Times, in_time_order
 from adaptive_depth_ros.recordings.storage import is_ros1, open_storage, reading, unpacked
@@ -78,6 +80,8 @@ class Bag:
     def decode(self, record: Record) -> Message:
         """Deserialise a record."""
         kind = self.types[record.topic]
+        if kind in LIVOX_CLOUDS and (message := decode_livox(record.data, ros1=self.ros1)):
+            return message
         store = typestore_for(kind, self._definitions.get(kind, ""), ros1=self.ros1)
         if store is None:
             raise DecodeError(f"{record.topic} is a {kind}, which the bag does not define rightly")

@@ -100,6 +100,21 @@ def test_a_jpeg_that_lost_its_middle_is_refused():
         decode(compressed(JPEG[:3000] + JPEG[4400:], "jpeg"))
 
 
+@given(st.integers(700, len(JPEG) - 1500), st.integers(32, 1400))
+def test_a_jpeg_with_a_stretch_of_zeros_is_refused(start, lost):
+    with pytest.raises(DecodeError, match="lost data"):
+        decode(compressed(JPEG[:start] + bytes(lost) + JPEG[start + lost :], "jpeg"))
+
+
+@pytest.mark.parametrize("flag", [cv2.IMWRITE_JPEG_OPTIMIZE, cv2.IMWRITE_JPEG_PROGRESSIVE])
+@pytest.mark.parametrize("wanted", [0, 1])
+def test_a_mostly_black_jpeg_is_whole(flag, wanted):
+    picture = np.pad(noise(), ((400, 400), (0, 500), (0, 0)))
+    data = cv2.imencode(".jpg", picture, [flag, wanted])[1]
+    expected = cv2.imdecode(data, cv2.IMREAD_COLOR)[..., ::-1]
+    np.testing.assert_array_equal(decode(compressed(data.tobytes(), "jpeg")), expected)
+
+
 @pytest.mark.parametrize(
     "data",
     [
