@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 
 from adaptive_depth_ros.cli import demo, domains, evaluate, inspect, learn, pretrain, run
-from adaptive_depth_ros.cli.terminal import PrintableFormatter, console, printable
+from adaptive_depth_ros.cli.terminal import PrintableFormatter, console
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.files import DISK_FULL
+from adaptive_depth_ros.printing import printable
 
 app = typer.Typer(
     help="Metric depth from one camera.",

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,16 +12,10 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
+from adaptive_depth_ros.printing import printable
 from adaptive_depth_ros.progress import Progress, Report
 
 _MOST_FAULTS_SHOWN = 5
-_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-"""Controls, overrides of the text's direction, and the bytes of a name that is not UTF-8."""
-
-
-def printable(text: object) -> str:
-    """Text in which whatever a terminal would obey, short of a new line, is spelt out."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def _one_line(text: object) -> str:

@@ -21,6 +21,7 @@ from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.nodes.stream import Stream
+from adaptive_depth_ros.printing import printable
 from adaptive_depth_ros.settings import NODE_SETTINGS, Settings
 
 _LIVE = [spec.name for spec in specs(*NODE_SETTINGS["depth"]) if spec.live]
@@ -183,7 +184,7 @@ class DepthNode(LifecycleNode):
         header = Header(stamp=self.get_clock().now().to_msg())
         name = self.get_fully_qualified_name() + f": {camera}" * bool(camera)
         self._diagnostics.publish(diagnostic(header, name, *verdict, figures))
-        line = f"{camera}: " * bool(camera) + verdict.message
+        line = printable(f"{camera}: " * bool(camera) + verdict.message)
         if line != self._logged.get(camera) and verdict.level == DiagnosticStatus.OK:
             self.get_logger().info(line)
         elif line != self._logged.get(camera):

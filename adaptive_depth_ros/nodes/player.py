@@ -11,6 +11,7 @@ from adaptive_depth_ros.errors import SettingsError
 from adaptive_depth_ros.nodes.message_classes import message_class, missing_package
 from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.process import run_node
+from adaptive_depth_ros.printing import printable
 from adaptive_depth_ros.recordings import bag as bags
 from adaptive_depth_ros.recordings.topics import CLOUDS, IMAGES, camera_topics, choose_camera
 from adaptive_depth_ros.recordings.transforms import is_static
@@ -45,7 +46,7 @@ class PlayerNode(Node):
         publishers = {}
         for topic in bag.topics(*_REPLAYED):
             if missing := missing_package(topic, bag.types[topic]):
-                self.get_logger().warning(f"not replayed: {missing}")
+                self.get_logger().warning(printable(f"not replayed: {missing}"))
             else:
                 latched = is_static(topic)
                 durability = (
@@ -66,7 +67,7 @@ class PlayerNode(Node):
             publishers = self._advertise(bag)
             if not (cameras := [topic for topic in cameras if topic in publishers]):
                 raise SettingsError(f"no camera of {path} can be replayed")
-            self.get_logger().info(f"waiting for a subscriber to {' or '.join(cameras)}")
+            self.get_logger().info(printable(f"waiting for a subscriber to {' or '.join(cameras)}"))
             while not any(publishers[topic].get_subscription_count() for topic in cameras):
                 time.sleep(0.05)
             time.sleep(_SETTLE_S)

@@ -17,6 +17,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from adaptive_depth_ros.errors import DepthError
+from adaptive_depth_ros.printing import printable
 
 AnyNode = TypeVar("AnyNode", bound=Node)
 DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
@@ -28,9 +29,9 @@ class _ToRos(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         logger = rclpy.logging.get_logger("adaptive_depth")
         if record.levelno >= logging.WARNING:
-            logger.warning(record.getMessage())
+            logger.warning(printable(record.getMessage()))
         else:
-            logger.info(record.getMessage())
+            logger.info(printable(record.getMessage()))
 
 
 def _interrupt_once(*_: object) -> None:
@@ -85,4 +86,4 @@ def run_node(
             finally:
                 node.destroy_node()
     except (DepthError, ParameterException) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {printable(error)}")

@@ -145,9 +145,9 @@ class Stream:
     def diagnose(self, of_bank: list[str]) -> tuple[Verdict, dict[str, object]]:
         """How the stream is doing, given the bank's problems, with its figures."""
         self.feed.follow_publishers()
-        for feed in (self._ranges, self._poses):
-            if feed:
-                feed.follow_publishers()
+        self._poses.follow_publishers()
+        if self._ranges:
+            self._ranges.follow_publishers()
         why_silent = partial(self.feed.why_silent, self._outputs.topics)
         verdict, figures = self.health.read(
             self.feed.received, self.feed.dropped, why_silent, of_bank

@@ -20,6 +20,7 @@ from adaptive_depth_ros.errors import DepthError, SettingsError
 from adaptive_depth_ros.nodes.outputs import diagnostic
 from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.process import run_node
+from adaptive_depth_ros.printing import printable
 from adaptive_depth_ros.settings import NODE_SETTINGS
 
 _LEVELS = {"failed": DiagnosticStatus.ERROR, "cancelled": DiagnosticStatus.WARN}
@@ -98,7 +99,7 @@ class TrainerNode(Node):
             died = {"stage": "failed", "message": f"the worker died with code {worker.returncode}"}
             update = {"stage": "cancelled", "message": "cancelled"} if self._cancelled else died
         self._publish(update)
-        self.get_logger().info(update["message"])
+        self.get_logger().info(printable(update["message"]))
 
     def _publish(self, update: dict[str, Any]) -> None:
         header = Header(stamp=self.get_clock().now().to_msg())

@@ -63,3 +63,18 @@ def test_a_tab_or_an_empty_value_in_a_parameter_file_gets_a_message(tmp_path, li
     assert "Traceback" not in result.stderr
     assert "mine.yaml" in result.stderr
     assert "Indent with spaces, and give every name a value" in result.stderr
+
+
+def test_control_characters_in_a_name_do_not_reach_the_terminal(tmp_path):
+    stay_on_loopback()
+    (file := tmp_path / "mine.yaml").write_text('/**:\n  ros__parameters:\n    bag: "a\\e[2Jb"\n')
+    command = [
+        sys.executable,
+        "-m",
+        "adaptive_depth_ros.nodes.player",
+        "--ros-args",
+        "--params-file",
+        file,
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
+    assert "a\\x1b[2Jb does not exist" in result.stderr
