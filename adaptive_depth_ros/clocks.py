@@ -15,7 +15,7 @@ _TIME_SCALES_NS = (37 * 10**9, 18 * 10**9)
 
 
 class Lead(NamedTuple):
-    """The range of one source's recent leads."""
+    """The range of one source's recent leads, without the quarter that came latest."""
 
     least_ns: int = 0
     most_ns: int = 0
@@ -80,5 +80,5 @@ class Clock:
         # One older message stays, so that what was only held up is not taken for another clock.
         while len(self._recent) > 2 and abs(arrived_ns - self._recent[1][0]) > _WINDOW_NS:
             self._recent.popleft()
-        leads_ns = [lead_ns for _, lead_ns in self._recent]
-        return Instant(stamp_ns, Lead(min(leads_ns), max(leads_ns)))
+        leads_ns = sorted(lead_ns for _, lead_ns in self._recent)
+        return Instant(stamp_ns, Lead(leads_ns[len(leads_ns) // 4], leads_ns[-1]))

@@ -39,7 +39,7 @@ OWN_ARGUMENTS = {
     "trainer": "false leaves the trainer node out.",
     "rviz": "true opens RViz on the depth, the cloud and the scan.",
     "fixed_frame": "RViz's fixed frame. Default: base_link.",
-    "use_sim_time": "true stamps diagnostics by /clock.",
+    "use_sim_time": "true goes by /clock, which a bag then publishes. Default: true with a bag.",
 }
 DESCRIBED = {name: text for text, name in reversed(re.findall(r"# (.*)\n +(\w+):", CONFIG))}
 SHOWN = {
@@ -128,6 +128,8 @@ def _nodes(given: dict[str, str], alone: bool) -> list[Node]:
 
     if "image" in given:
         given = given | {"image_topic": given["image"]}
+    if "bag" in given:
+        given = {"use_sim_time": "true"} | given
     nodes = [ours("depth", given, on_exit=Shutdown() if alone else None)]
     if _switch("trainer", given, "true"):
         # The trainer's bag and domain are what it learns, not what is replayed or pinned.

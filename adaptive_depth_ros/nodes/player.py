@@ -5,6 +5,8 @@ import time
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
 
 from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import SettingsError
@@ -25,7 +27,7 @@ _REPLAYED = (
     bags.ODOMETRY,
     bags.TF_TYPES[0],
 )
-_SETTLE_S, _LONGEST_PAUSE_S = 1.0, 5.0
+_SETTLE_S, _LONGEST_PAUSE_S, _TICK_S = 1.0, 5.0, 0.02
 
 
 class PlayerNode(Node):
@@ -36,6 +38,10 @@ class PlayerNode(Node):
         self._settings = pick(
             PlayerSettings, declare_settings(self, NODE_SETTINGS["player"], self._on_change)
         )
+        # By the log's clock, the depth node tells a sensor's clock from its latency, as in a bag.
+        is_simulated = self.get_parameter("use_sim_time").value
+        self._ticks = self.create_publisher(Clock, "/clock", 1) if is_simulated else None
+        self._ticked_ns = 0
 
     @staticmethod
     def _on_change(changes: dict[str, object]) -> None:
@@ -77,12 +83,27 @@ class PlayerNode(Node):
             time.sleep(_SETTLE_S)
         self.get_logger().info("the bag has ended")
 
+    def _wait(self, due_s: float, logged_ns: int) -> None:
+        """Until a message is due. Meanwhile any /clock runs up to its log time."""
+        while (left_s := due_s - time.monotonic()) > 0:
+            time.sleep(min(left_s, _TICK_S / self._settings.rate) if self._ticks else left_s)
+            self._tick(
+                logged_ns - round(max(due_s - time.monotonic(), 0) * self._settings.rate * 1e9)
+            )
+        self._tick(logged_ns)
+
+    def _tick(self, at_ns: int) -> None:
+        if self._ticks and abs(at_ns - self._ticked_ns) >= _TICK_S * 1e9 / 2:
+            self._ticked_ns = at_ns
+            self._ticks.publish(Clock(clock=Time(nanoseconds=max(at_ns, 0)).to_msg()))
+
     def _play_once(self, bag: bags.Bag, publishers: dict[str, Publisher]) -> None:
-        due_s, last_ns = time.monotonic(), bag.start_ns
+        # Any /clock starts again a moment before the messages do.
+        due_s, last_ns = time.monotonic() + 2 * _TICK_S, bag.start_ns
         for topic, logged_ns, data in bag.records(publishers):
             due_s += min((logged_ns - last_ns) / 1e9, _LONGEST_PAUSE_S) / self._settings.rate
             last_ns = logged_ns
-            time.sleep(max(due_s - time.monotonic(), 0))
+            self._wait(due_s, logged_ns)
             cdr = bags.typestore().ros1_to_cdr(data, bag.types[topic]) if bag.ros1 else data
             publishers[topic].publish(bytes(cdr))
 

@@ -1,11 +1,23 @@
 """The node under drivers that send video, hang upside down, or keep their own frames and clocks."""
 
 import array
+import re
 import time
 
 import numpy as np
 import pytest
-from builders import LEVEL, OPTICAL, compressed, encoded, scan_of, video_packets, write_bag
+from builders import (
+    LEVEL,
+    OPTICAL,
+    SECOND,
+    compressed,
+    encoded,
+    image,
+    odometry,
+    scan_of,
+    video_packets,
+    write_bag,
+)
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from robot import LATCHED, Wires, header, image_message, info_message, tf, values_of
 from sensor_msgs.msg import CompressedImage, Image, LaserScan, PointCloud2
@@ -105,6 +117,21 @@ def test_a_scanner_on_another_clock_anchors_depth(robot, photo, camera_s, scanne
 
     robot.until(anchored, patience_s=40)
     assert note in robot.diagnosed("publishing depth")["notes"]
+
+
+def test_a_replayed_camera_that_stamps_late_is_told_from_latency(robot, photo, tmp_path):
+    records = []
+    for at_ns in range(100 * SECOND, 104 * SECOND, SECOND // 10):
+        picture = image(photo.image[::4, ::4], "rgb8", at_ns=at_ns + SECOND // 2)
+        records += [("/late/image", at_ns, picture), ("/odom", at_ns, odometry(at_ns, HERE))]
+    replayed = {"bag": str(write_bag(tmp_path / "bag", records)), "use_sim_time": True}
+    robot.listen(Image, "depth/image")
+    robot.start(
+        device="cpu", quality="fast", hfov=60, image_topic="", odom_topic="/odom", **replayed
+    )
+    robot.start("player", loop=True, **replayed)
+    notes = robot.until(lambda: values_of(robot.next("/diagnostics")).get("notes"))
+    assert float(re.search(r"/odom is (\S+) s behind", notes)[1]) == pytest.approx(0.5, abs=0.1)
 
 
 def test_named_cameras_find_their_compressed_topics_in_a_bag(robot, photo, tmp_path):

@@ -100,6 +100,13 @@ def test_one_late_message_is_no_other_clock():
     assert shift_between(camera.read(START, START).lead, late.lead).ns == 0
 
 
+def test_one_late_frame_does_not_hide_that_a_camera_stamps_ahead():
+    camera = Clock()
+    for number, late_ns in enumerate([0] * 9 + [SECOND]):
+        taken = camera.read(START + (number + 3) * TICK, START + number * TICK + late_ns)
+    assert shift_between(taken.lead, Clock().read(START, START).lead).ns == -3 * TICK
+
+
 @pytest.mark.parametrize("rate", [0.1, 10])
 def test_a_simulator_keeps_its_stamps_at_any_speed(rate):
     camera, sensor = Clock(), Clock()
