@@ -4,7 +4,6 @@ import copy
 import threading
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -177,10 +176,19 @@ class DepthEstimator:
 
     def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
         """The depth of a recorded or a live frame."""
-        run = partial(self, frame.image, frame.camera, range_m=frame.range_m, hidden=frame.hidden)
         pose, mounted = frame.odometry if stream and frame.odometry else (None, True)
-        run = partial(run, rotate=90 * (frame.turns or 0))
-        return run(stream=stream, stamp_ns=frame.stamp_ns, pose=pose, mounted=mounted, floor=floor)
+        return self(
+            frame.image,
+            frame.camera,
+            stream=stream,
+            stamp_ns=frame.stamp_ns,
+            pose=pose,
+            mounted=mounted,
+            range_m=frame.range_m,
+            hidden=frame.hidden,
+            floor=floor,
+            rotate=90 * (frame.turns or 0),
+        )
 
     def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:
         """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""

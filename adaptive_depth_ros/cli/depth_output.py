@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
 
-import av
 import numpy as np
 
 from adaptive_depth_ros.errors import RecordingError
@@ -29,6 +28,8 @@ _LONGEST_VIDEO_SIDE = 8190
 @contextmanager
 def _video(path: Path, rate_hz: float) -> Iterator[Callable[[Pixels], None]]:
     """OpenCV's writer would say nothing of a full disk."""
+    import av
+
     # MPEG-4 counts time in at most 65,535 parts of a second.
     rate = 1 / Fraction(1 / rate_hz).limit_denominator(65535)
     with av.open(f"file:{path}", "w") as video:

@@ -53,6 +53,8 @@ class PictureCheck:
         self._estimator, self._frames_to_wait = estimator, 0
         self._likenesses: list[float] = []
         self._cues: list[list[tuple[float, float]]] = []
+        self.problem = ""
+        """What seems wrong, if anything."""
 
     def see(self, frame: Frame) -> None:
         """Take in the next frame, on the thread that runs the network."""
@@ -75,10 +77,9 @@ class PictureCheck:
             flat = frame.rectified()
             self._cues.append([cues(self._estimator, flat, n) for n in range(4)])
         del self._likenesses[:-_LOOKS], self._cues[:-_LOOKS]
+        self.problem = self._verdict()
 
-    @property
-    def problem(self) -> str:
-        """What seems wrong, if anything."""
+    def _verdict(self) -> str:
         if self._likenesses and np.mean(self._likenesses) > _LEAST_LIKENESS:
             return f"the picture's two halves look alike, and its depth may be wrong; {HALF_HINT}"
         if not self._cues:

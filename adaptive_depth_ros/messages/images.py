@@ -85,11 +85,9 @@ def _from_nv24(message: Message) -> NDArray:
 def _stored(message: Message) -> tuple[NDArray, int | None]:
     """The samples, and their conversion to RGB."""
     encoding, data = encoding_of(message), np.frombuffer(message.data, np.uint8)
-    picture = decode_picture(data) if is_compressed(message) else None
-    if picture is None and _JPEG.match(data[:_JPEG_HEADER_BYTES].tobytes()):
-        # A driver that passes MJPEG through may keep the name of the raw encoding.
+    # A driver that passes MJPEG through may keep the name of the raw encoding.
+    if is_compressed(message) or _JPEG.match(data.data, 0, _JPEG_HEADER_BYTES):
         picture = decode_picture(data)
-    if picture is not None:
         grey = _BAYER.get(encoding.rstrip("168"), cv2.COLOR_GRAY2RGB)
         return picture, cv2.COLOR_BGR2RGB if picture.ndim > 2 else grey
     if encoding == "nv24":

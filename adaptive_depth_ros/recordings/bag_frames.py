@@ -4,7 +4,7 @@ import heapq
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from adaptive_depth_ros.frame import Frame, counting_faults
 from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
 from adaptive_depth_ros.geometry.poses import Odometry
 from adaptive_depth_ros.messages.camera_info import info_for, info_topic_beside
-from adaptive_depth_ros.messages.fields import Message, stamp_ns
+from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.images import ColourDecoder
 from adaptive_depth_ros.messages.shots import Shot, Shots
 from adaptive_depth_ros.messages.video import codec_of
@@ -31,7 +31,8 @@ from adaptive_depth_ros.recordings.topics import (
     choose_camera,
     choose_info,
     choose_truth,
-    first_messages,
+    first_intact,
+    first_leads_ns,
     motion_topics,
     tf_topics,
 )
@@ -50,11 +51,7 @@ _Static = tuple[str, Message, int]
 
 def usual_lead(bag: Bag, topic: str) -> Lead:
     """Of a topic's first few messages."""
-    leads_ns = sorted(
-        (stamp_ns(stamped) or logged_ns) - logged_ns
-        for logged_ns, message in first_messages(bag, topic)
-        for stamped in getattr(message, "transforms", [message])[:1]
-    )
+    leads_ns = first_leads_ns(bag, topic)
     return Lead(*[leads_ns[len(leads_ns) // 2]] * 2) if leads_ns else Lead()
 
 
@@ -87,8 +84,10 @@ class BagFrames:
         self._colours, self._bad_infos, self._is_calibrated = ColourDecoder(), 0, False
         self._refusal: CalibrationError | None = None
         self._info_topic = self._choose_info(camera) if self._builder.needs_info else ""
-        self._infos = deque(self._first(self._info_topic), maxlen=256)
-        self._is_video = any(map(codec_of, self._first(self.topic)))
+        self._infos = deque(filter(None, [first_intact(bag, self._info_topic)]), maxlen=256)
+        first = first_intact(bag, self.topic)
+        self._first_packet = first if first and codec_of(first) else None
+        """Of a video. An encoder may describe its stream only there."""
         self._static, self._unchosen = list(self._read_static()), ""
         for topic, message, logged_ns in self._static:
             self._transforms.receive(topic, message, logged_ns)
@@ -113,9 +112,6 @@ class BagFrames:
         for fed in self._sensors.values():
             fed.sensor.kept_ns = 3 * self._reach_ns
 
-    def _first(self, topic: str) -> list[Message]:
-        return [message for _, message in islice(first_messages(self.bag, topic), int(bool(topic)))]
-
     def _choose_info(self, camera: CameraSettings) -> str:
         if topic := choose_info(self.bag, self.topic, camera.info_topic):
             return topic
@@ -135,7 +131,7 @@ class BagFrames:
         settings = realsense.completed(replace(settings, truth_topic=topic), bag, self.topic)
         sensor = RangeSensor(topic, settings, self._transforms, carried_ns)
         info = "" if bag.types[topic] in (*CLOUDS, SCAN) else choose_info(bag, topic) or ""
-        for message in self._first(info):
+        if message := first_intact(bag, info):
             sensor.receive(info, message, 0)
         lead = usual_lead(bag, topic)
         lag_ns = self._lead.most_ns + sensor.shift(self._lead, lead).ns - lead.most_ns
@@ -174,7 +170,7 @@ class BagFrames:
     ) -> Iterator[Frame]:
         """A `part` of the chosen frames. What goes wrong with single frames is counted."""
         numbers, times = self._numbers(chosen)[part], self.bag.times(self.topic)
-        lead_in = _KEYFRAME_WITHIN if self._is_video else 0
+        lead_in = _KEYFRAME_WITHIN if self._first_packet else 0
         leaps = (np.diff(numbers) > 1 + lead_in) & (np.diff(times[numbers]) >= _SEEK_BEYOND_NS)
         static = deque(self._static)
         for run in np.split(numbers, np.flatnonzero(leaps) + 1) if len(numbers) else []:
@@ -207,9 +203,8 @@ class BagFrames:
         start_ns, stop_ns = int(times[first]) - reach_ns, int(times[run[-1]]) + reach_ns + 1
         shots, wanted, waiting = Shots(self._colours), set(run.tolist()), deque[Shot]()
         numbers = count(int(np.searchsorted(times, start_ns)))
-        if self._is_video and first:
-            # An encoder may describe its stream only once.
-            shots.feed(self._first(self.topic)[0], 0, -1)
+        if self._first_packet and first:
+            shots.feed(self._first_packet, 0, -1)
         for at_ns, record in self._records(start_ns, stop_ns):
             while waiting and waiting[0][0].arrived_ns + reach_ns < at_ns:
                 yield waiting.popleft()
@@ -218,7 +213,7 @@ class BagFrames:
             with counting_faults(faults):
                 if record.topic != self.topic:
                     self._hear(record)
-                elif (number := next(numbers)) in wanted or self._is_video:
+                elif (number := next(numbers)) in wanted or self._first_packet:
                     answers = shots.feed(self.bag.decode(record), at_ns, number)
                     waiting.extend(shot for shot in answers if shot[0].mark in wanted)
         yield from waiting

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 from PIL import Image
@@ -16,8 +17,11 @@ from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import Pixels
 from adaptive_depth_ros.geometry.pictures import check_size, to_rgb
 from adaptive_depth_ros.recordings.folder import read_upright
-from adaptive_depth_ros.recordings.video_file import VideoFile, open_video_file, usable_rate_hz
+from adaptive_depth_ros.recordings.frame_rate import usable_rate_hz
 from adaptive_depth_ros.settings import RangeSettings
+
+if TYPE_CHECKING:
+    from adaptive_depth_ros.recordings.video_file import VideoFile
 
 PHOTO_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".webp", ".avif"),
@@ -86,7 +90,7 @@ class _Webcam:
 class Video:
     """A video file or a webcam."""
 
-    def __init__(self, path: Path, source: VideoFile | _Webcam) -> None:
+    def __init__(self, path: Path, source: "VideoFile | _Webcam") -> None:
         self._path, self._source, self.rate_hz = path, source, source.rate_hz
 
     def _numbers(self, chosen: RangeSettings, length: int) -> range:
@@ -117,7 +121,9 @@ class Video:
 def open_video(path: Path) -> Iterator[Video]:
     """Open a video file or a webcam."""
     if not is_webcam(path):
-        with open_video_file(path) as file:
+        from adaptive_depth_ros.recordings import video_file  # noqa: PLC0415 - it loads FFmpeg
+
+        with video_file.open_video_file(path) as file:
             yield Video(path, file)
         return
     # An absolute path cannot be taken for a URL or a pipeline.

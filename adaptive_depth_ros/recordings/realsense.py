@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from adaptive_depth_ros.geometry.poses import Pose, pose_matrix, pose_values
-from adaptive_depth_ros.messages.fields import stamp_ns
 from adaptive_depth_ros.recordings.bag import Bag
-from adaptive_depth_ros.recordings.topics import first_messages
-from adaptive_depth_ros.recordings.transforms import values_of
+from adaptive_depth_ros.recordings.topics import first_leads_ns
+from adaptive_depth_ros.recordings.transforms import is_pose, values_of
 from adaptive_depth_ros.settings import TruthSettings
 
 _TRANSFORM = "geometry_msgs/msg/Transform"
@@ -19,13 +18,9 @@ def _stream_from_reference(bag: Bag, image_topic: str) -> Pose | None:
     prefix = image_topic.removesuffix("image/data") + "tf/"
     for topic in (topic for topic in bag.topics(_TRANSFORM) if topic.startswith(prefix)):
         values = values_of((message := bag.first(topic)).translation, message.rotation)
-        if np.isfinite(values).all() and any(values[3:]):
+        if is_pose(values):
             return pose_matrix(values)
     return None
-
-
-def _lead_ns(bag: Bag, topic: str) -> int:
-    return max(stamp_ns(message) - logged_ns for logged_ns, message in first_messages(bag, topic))
 
 
 def completed(settings: TruthSettings, bag: Bag, image_topic: str) -> TruthSettings:
@@ -40,7 +35,7 @@ def completed(settings: TruthSettings, bag: Bag, image_topic: str) -> TruthSetti
     unit = topic.rsplit("/", 3)[0] + "/option/Depth Units/value"
     scale = round(bag.first(unit).data * 1000, 6) if bag.counts[unit] else 1
     pose = " ".join(map(str, pose_values(colour @ np.linalg.inv(depth))))
-    offset_s = (_lead_ns(bag, image_topic) - _lead_ns(bag, topic)) / 1e9
+    offset_s = (first_leads_ns(bag, image_topic)[-1] - first_leads_ns(bag, topic)[-1]) / 1e9
     return replace(
         settings,
         extrinsic=settings.extrinsic or pose,

@@ -21,7 +21,7 @@ from adaptive_depth_ros.recordings.topics import (
     CLOUDS,
     IMAGES,
     camera_topics,
-    first_messages,
+    first_intact,
     labelling_topic,
     truth_topics,
 )
@@ -79,7 +79,7 @@ def _describe_truth(bag: Bag, topic: str) -> str:
 
 
 def _describe_clock(bag: Bag, topic: str) -> str:
-    message = next((message for _, message in first_messages(bag, topic)), None)
+    message = first_intact(bag, topic)
     if hasattr(message, "header") and not stamp_ns(message):
         return f"{topic}: its stamps are zero"
     lead = usual_lead(bag, topic)

@@ -9,7 +9,7 @@ import numpy as np
 from adaptive_depth_ros.errors import DecodeError, NoTruthError, RecordingError
 from adaptive_depth_ros.messages.camera_info import TRANSPORTS, info_topic_beside
 from adaptive_depth_ros.messages.depth_images import decode_depth
-from adaptive_depth_ros.messages.fields import Message
+from adaptive_depth_ros.messages.fields import Message, stamp_ns
 from adaptive_depth_ros.messages.images import ColourDecoder, encoding_of
 from adaptive_depth_ros.recordings.bag import (
     CAMERA_INFO,
@@ -37,8 +37,22 @@ def first_messages(bag: Bag, topic: str) -> Iterator[tuple[int, Message]]:
             yield record.logged_ns, bag.decode(record)
 
 
+def first_intact(bag: Bag, topic: str) -> Message | None:
+    """The first of `first_messages`."""
+    return next((message for _, message in first_messages(bag, topic)), None)
+
+
+def first_leads_ns(bag: Bag, topic: str) -> list[int]:
+    """The stamps of `first_messages` less their log times, in rising order."""
+    return sorted(
+        (stamp_ns(stamped) or logged_ns) - logged_ns
+        for logged_ns, message in first_messages(bag, topic)
+        for stamped in getattr(message, "transforms", [message])[:1]
+    )
+
+
 def _frame_id(bag: Bag, topic: str) -> str:
-    return next((message.header.frame_id for _, message in first_messages(bag, topic)), "")
+    return message.header.frame_id if (message := first_intact(bag, topic)) else ""
 
 
 def _is_depth(bag: Bag, topic: str) -> bool:
@@ -65,11 +79,11 @@ def _is_beside_ours(bag: Bag, topic: str) -> bool:
 
 def _is_ours(bag: Bag, topic: str) -> bool:
     """Whether it is beside our topics, or is what `run` writes: unlike a sensor, with few holes."""
-    if topic == "/depth/image" and encoding_of(message := bag.first(topic)) == "32fc1":
-        return (
-            _is_beside_ours(bag, topic) or np.isnan(decode_depth(message, sky=True)).mean() < 0.01
-        )
-    return _is_beside_ours(bag, topic)
+    if _is_beside_ours(bag, topic):
+        return True
+    if topic != "/depth/image" or encoding_of(message := bag.first(topic)) != "32fc1":
+        return False
+    return bool(np.isnan(decode_depth(message, sky=True)).mean() < 0.01)
 
 
 def _depth_topics(bag: Bag) -> list[str]:

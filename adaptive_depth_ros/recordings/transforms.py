@@ -44,6 +44,11 @@ def values_of(position: Message, rotation: Message) -> tuple[float, ...]:
     return (position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w)
 
 
+def is_pose(values: tuple[float, ...]) -> bool:
+    """Whether `values_of` are finite, and have a rotation."""
+    return bool(np.isfinite(values).all()) and any(values[3:])
+
+
 @dataclass
 class _Link:
     """One frame's pose in its parent, on the clock of whatever publishes it."""
@@ -59,7 +64,7 @@ class _Link:
     lead: Lead = field(default_factory=Lead)
 
     def add(self, stamp_ns: int, arrived_ns: int, values: tuple[float, ...]) -> None:
-        if not np.isfinite(values).all() or not any(values[3:]):
+        if not is_pose(values):
             return
         at_ns, self.lead = self.clock.read(stamp_ns, arrived_ns)
         if self.static or (self.stamps and at_ns < self.stamps[-1] - _RESTART_NS):

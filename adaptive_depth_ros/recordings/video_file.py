@@ -14,19 +14,14 @@ from av.video.reformatter import VideoReformatter
 
 from adaptive_depth_ros.errors import DecodeError, RecordingError
 from adaptive_depth_ros.geometry.camera import Pixels
-from adaptive_depth_ros.geometry.pictures import MAX_PIXELS, check_size
+from adaptive_depth_ros.geometry.pictures import MAX_PIXELS, check_size, turned
+from adaptive_depth_ros.recordings.frame_rate import usable_rate_hz
 
-USUAL_RATE_HZ = 30.0
 _LIMIT = {"max_pixels": str(MAX_PIXELS)}
 _MOST_FAILED_READS = 1000
 _MATROSKA_OVERHEAD = 100
 """The most bytes between two packets. More have been skipped to get past damage."""
 _DAMAGE_REACH_S = 1.0
-
-
-def usable_rate_hz(rate_hz: float) -> float:
-    """A video's own frame rate, unless that is a placeholder."""
-    return rate_hz if 0 < rate_hz < 1000 else USUAL_RATE_HZ
 
 
 def _is_damage(error: av.FFmpegError | OSError) -> bool:
@@ -131,7 +126,7 @@ class VideoFile:
     def upright(self, picture: av.VideoFrame) -> Pixels:
         """RGB, turned as the file says."""
         image = self._converter.reformat(picture, format="rgb24").to_ndarray()
-        return np.ascontiguousarray(np.rot90(image, round(picture.rotation / 90)), np.uint8)
+        return np.ascontiguousarray(turned(image, -round(picture.rotation / 90)), np.uint8)
 
 
 @contextmanager
