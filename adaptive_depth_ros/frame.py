@@ -20,6 +20,9 @@ from adaptive_depth_ros.geometry.obstacles import Ground
 from adaptive_depth_ros.geometry.pictures import hide, turned
 from adaptive_depth_ros.geometry.poses import Odometry, roll
 
+FARTHEST_M = 200.0
+"""Finite depth goes no farther: no training label does."""
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -36,6 +39,8 @@ class Frame:
     """z over the rectified view, at any size; NaN where unknown."""
     metric: bool = True
     """False if the truth is known only up to scale."""
+    exact: bool = False
+    """True if the truth's edges lie where the picture's do, which no range sensor's do."""
     sky: Floats | None = None
     """Over the same view: 1 for sky, 0 for anything else, NaN where unknown."""
 

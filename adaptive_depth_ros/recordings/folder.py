@@ -26,7 +26,7 @@ from adaptive_depth_ros.recordings.orientation import Lens, View, exif_orientati
 INDEX = "frames.csv"
 _LENS = ("fx", "fy", "cx", "cy")
 _UNITS = "depth_units_per_metre"
-_COLUMNS = ("image", "depth", _UNITS, *_LENS, "sky")
+_COLUMNS = ("image", "depth", _UNITS, *_LENS, "sky", "exact", "scene")
 _SKY_UNKNOWN = 128
 _TIFF = (b"II", b"MM")
 
@@ -42,6 +42,8 @@ class _Row:
     units_per_metre: float | None
     lens: Lens | None
     sky: Path | None
+    exact: bool
+    scene: str
 
 
 def _read(path: Path) -> tuple[NDArray, bytes]:
@@ -82,7 +84,8 @@ def _parse_row(cells: dict[str, str], folder: Path) -> _Row:
         raise ValueError(f"{_UNITS} is {units:g}; it must be positive")
     has_lens = any(cells.get(column) for column in _LENS)
     lens = (number("fx"), number("fy"), number("cx"), number("cy")) if has_lens else None
-    return _Row(image, path("depth"), units, lens, path("sky"))
+    exact = bool(cells.get("exact") and number("exact"))
+    return _Row(image, path("depth"), units, lens, path("sky"), exact, cells.get("scene", ""))
 
 
 def _read_index(index: Path) -> list[_Row]:
@@ -97,7 +100,7 @@ def _read_index(index: Path) -> list[_Row]:
     if "image" not in header:
         raise RecordingError(
             f"{index} starts with {','.join(header)[:80]!r}; its first line must name the "
-            f"columns: {','.join(_COLUMNS[:-1])}"
+            f"columns: {','.join(_COLUMNS[:7])}"
         )
     if "depth" in header and _UNITS not in header:
         raise RecordingError(f"{index} has a depth column but no {_UNITS}")
@@ -141,6 +144,7 @@ class Entry:
     """The recorded intrinsics, given the image's width and height."""
     truth: Callable[[], Truth]
     metric: bool = True
+    exact: bool = False
 
 
 class LazyFrames(Sequence[Frame]):
@@ -155,6 +159,8 @@ class LazyFrames(Sequence[Frame]):
         self._truth = truth
         self.left_out = Counter[str]()
         """How many frames a partial download cannot give, by reason."""
+        self.scenes: list[str] = []
+        """Each frame's, if they are known."""
 
     @abstractmethod
     def _entry(self, index: int) -> Entry: ...
@@ -166,7 +172,15 @@ class LazyFrames(Sequence[Frame]):
         recorded = partial(entry.camera, width, height) if entry.camera else None
         camera = self._lens.camera(width, height, recorded)
         truth_m, sky = entry.truth() if self._truth else (None, None)
-        return Frame(entry.name, image, camera, truth_m=truth_m, metric=entry.metric, sky=sky)
+        return Frame(
+            entry.name,
+            image,
+            camera,
+            truth_m=truth_m,
+            metric=entry.metric,
+            exact=entry.exact,
+            sky=sky,
+        )
 
 
 class FrameFolder(LazyFrames):
@@ -180,6 +194,7 @@ class FrameFolder(LazyFrames):
         self._rows = _read_index(folder / INDEX)
         # Where the principal point wanders from row to row, the images are crops.
         self._is_cropped = self._lens.cropped or len({row.lens for row in self._rows}) > 1
+        self.scenes = [row.scene for row in self._rows]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -208,6 +223,7 @@ class FrameFolder(LazyFrames):
                 _sky(read_map(row.sky)) if row.sky else None,
             ),
             metric=row.units_per_metre is not None,
+            exact=row.exact,
         )
 
 
@@ -217,10 +233,11 @@ def write_frame(frame: Frame, folder: Path) -> dict[str, str | float]:
     row: dict[str, str | float] = {name: getattr(camera, name) for name in _LENS}
     pictures = {"image": (".jpg", cv2.cvtColor(frame.image, cv2.COLOR_RGB2BGR))}
     if frame.truth_m is not None:
-        units = 1000 if np.nan_to_num(frame.truth_m).max() < 65 else 256
+        # The finest steps that reach the farthest point, or 256 m.
+        units = max(int(65_000 / np.nan_to_num(frame.truth_m).max(initial=1)), 256)
         codes = np.rint(np.nan_to_num(frame.truth_m) * units)
         pictures["depth"] = (".png", np.where(codes < 2**16, codes, 0).astype(np.uint16))
-        row[_UNITS] = units if frame.metric else ""
+        row |= {_UNITS: units if frame.metric else "", "exact": int(frame.exact)}
     if frame.sky is not None:
         pictures["sky"] = (
             ".png",

@@ -3,18 +3,19 @@ import pytest
 
 from adaptive_depth_ros import Camera
 from adaptive_depth_ros.pretraining.rendering.frames import render
-from adaptive_depth_ros.pretraining.rendering.raycast import cast
-from adaptive_depth_ros.pretraining.rendering.scene import Material, Solid
+from adaptive_depth_ros.pretraining.rendering.raycast import Boxes, cast
+from adaptive_depth_ros.pretraining.rendering.scene import UPRIGHT, Material, Solid
+from adaptive_depth_ros.pretraining.rendering.viewpoints import camera_pose
 
-LEVEL = np.float32([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+LEVEL = camera_pose((0, 0, 1), (0, 0, 0))
 
 
 def depth_of(shape, centre, size):
-    solid = Solid(shape, centre, size, 0.0, Material((1, 1, 1), 0, 1))
-    return cast([solid], Camera(65, 65, 50, 50, 32, 32), np.float32([0, 0, 1]), LEVEL).depth_m
+    solid = Solid(shape, centre, size, UPRIGHT, Material((1, 1, 1)))
+    return cast(Boxes([solid]), Camera(65, 65, 50, 50, 32, 32), LEVEL).depth_m
 
 
-@pytest.mark.parametrize("shape", ["box", "ball", "post", "wheel"])
+@pytest.mark.parametrize("shape", ["box", "cushion", "ball", "post", "wheel"])
 def test_each_shape_is_hit_at_its_near_side(shape):
     depth_m = depth_of(shape, (0, 5, 1), (2, 2, 2))
     assert depth_m[32, 32] == pytest.approx(4)

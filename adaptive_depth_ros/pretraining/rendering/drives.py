@@ -11,10 +11,11 @@ import numpy as np
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera, Hidden
 from adaptive_depth_ros.geometry.poses import Odometry, Pose, displacement, relative
-from adaptive_depth_ros.pretraining.rendering.frames import camera_pose, photograph
-from adaptive_depth_ros.pretraining.rendering.rooms import build_room
-from adaptive_depth_ros.pretraining.rendering.scene import Scene, Solid
-from adaptive_depth_ros.pretraining.rendering.streets import add_person, add_vehicle, build_street
+from adaptive_depth_ros.pretraining.rendering.bodies import add_person, add_vehicle
+from adaptive_depth_ros.pretraining.rendering.frames import build, photograph
+from adaptive_depth_ros.pretraining.rendering.scene import Solid
+from adaptive_depth_ros.pretraining.rendering.shading import Weather
+from adaptive_depth_ros.pretraining.rendering.viewpoints import camera_pose
 
 _CLEARED_M = 1.7
 """Either side of the path: all of a car in the camera's lane, and none of one in the next."""
@@ -59,8 +60,7 @@ def _stands_in_the_way(solid: Solid, x: float) -> bool:
 
 def render_drive(drive: Drive) -> Iterator[tuple[Frame, Hidden]]:
     """Each frame with true depth and exact odometry, and where it shows the mover."""
-    scene = Scene(np.random.default_rng(drive.seed), outdoors=drive.seed % 2 == 0)
-    x, y, _ = (build_street if scene.outdoors else build_room)(scene)
+    scene, (x, y, _) = build(drive.seed)
     if scene.outdoors:
         scene.solids = [solid for solid in scene.solids if not _stands_in_the_way(solid, x)]
     for number in range(drive.frames):
@@ -78,7 +78,7 @@ def render_drive(drive: Drive) -> Iterator[tuple[Frame, Hidden]]:
         pitch = 0.005 * math.sin(7 * time_s) - (0.03 if scene.outdoors else 0.2 * drive.mount_m)
         eye_m = (x, y + drive.speed_m_s * time_s, drive.mount_m)
         pose = camera_pose(eye_m, (heading, pitch, 0))
-        frame, hits = photograph(f"{number:06d}", now, drive.camera, pose)
+        frame, hits = photograph(f"{number:06d}", now, drive.camera, pose, Weather())
         pose[:3, 3] *= drive.world_scale
         at_ns = round((1 + time_s) * 1e9)
         truth_m = np.asarray(frame.truth_m) * np.float32(drive.world_scale)

@@ -1,21 +1,55 @@
 """Find the nearest solid behind every pixel."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats
-from adaptive_depth_ros.pretraining.rendering.scene import Solid
-from adaptive_depth_ros.pretraining.rendering.textures import SIZE, VARIANTS, Pattern, atlas
+from adaptive_depth_ros.geometry.poses import Pose
+from adaptive_depth_ros.pretraining.rendering.scene import Shape, Solid
+from adaptive_depth_ros.pretraining.rendering.textures import SIZE, solid_part
 
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)), np.float32)
 _EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
 _NEAR_M = 0.02
-# The axes along which each shape is round. Along the others it is cut flat.
-_ROUND_AXES = {"box": (), "post": (0, 1), "wheel": (1, 2), "ball": (0, 1, 2), "foliage": (0, 1, 2)}
+# A shape is the part of the unit box where a x^2 + b y^2 + c z^2 + d z + e <= 0. A cushion has
+# fourth powers instead.
+_QUADRICS: dict[Shape, tuple[float, ...]] = {
+    "box": (0, 0, 0, 0, -1),
+    "cushion": (1, 1, 1, 0, -1),
+    "ball": (1, 1, 1, 0, -1),
+    "foliage": (1, 1, 1, 0, -1),
+    "post": (1, 1, 0, 0, -1),
+    "wheel": (0, 1, 1, 0, -1),
+    "cone": (1, 1, -0.2025, 0.495, -0.3025),
+    "shade": (1, 1, -0.04, 0.32, -0.64),
+    "cup": (1, 1, -0.0064, -0.1472, -0.8464),
+    "bowl": (1, 1, 0.2, -0.4, -0.8),
+}
+_HOLLOW = ("cup", "bowl")
+_NEWTON_STEPS = 6
+
+
+class Boxes:
+    """The boxes that some solids fill, as arrays."""
+
+    def __init__(self, solids: Sequence[Solid]) -> None:
+        self.solids = solids
+        self.centres_m = np.array([solid.centre_m for solid in solids], np.float32)
+        self.halves_m = np.array([solid.size_m for solid in solids], np.float32) / 2
+        self.turns = np.array([solid.turn for solid in solids], np.float32)
+
+    def local_m(self, point_m: NDArray) -> Floats:
+        """A point in each box's own frame, (N, 3)."""
+        return np.einsum("nij,ni->nj", self.turns, point_m.astype(np.float32) - self.centres_m)
+
+    def clearance_m(self, point_m: NDArray) -> float:
+        """The distance from a point to the nearest box."""
+        outside_m = (abs(self.local_m(point_m)) - self.halves_m).clip(0)
+        return float(np.linalg.norm(outside_m, axis=1).min())
 
 
 @dataclass(frozen=True)
@@ -25,98 +59,121 @@ class Hits:
     depth_m: Floats
     solid: NDArray[np.intp]
     rays: Floats
+    points_m: Floats
     normals: Floats
     local_m: Floats
-    """Where the hit lies in the solid's own frame. Like `rays` and `normals`, (3, H, W)."""
+    """Where the hit lies in the solid's own frame. Like the three before, (3, H, W)."""
     facing: NDArray[np.intp]
     """The solid's own axis that the surface is most nearly square to."""
 
 
-def yaw_matrix(solid: Solid) -> Floats:
-    """World from solid, (3, 3)."""
-    return Rotation.from_euler("z", solid.yaw).as_matrix().astype(np.float32)
+def _windows(boxes: Boxes, camera: Camera, pose: Pose) -> tuple[NDArray, Floats]:
+    """The left, top, right and bottom of the pixels that each box can cover, and its least z."""
+    corners = (_CORNERS * boxes.halves_m[:, None]) @ boxes.turns.transpose(0, 2, 1)
+    corners = (corners + boxes.centres_m[:, None] - pose[:3, 3]) @ pose[:3, :3]
+    start, end = corners[:, _EDGES[:, 0]], corners[:, _EDGES[:, 1]]
+    share = (_NEAR_M - start[..., 2:]) / (end[..., 2:] - start[..., 2:])
+    points = np.concatenate([corners, start + share * (end - start)], 1)
+    counts = np.concatenate([corners[..., 2:] > _NEAR_M, (share > 0) & (share < 1)], 1)
+    pixels = (points @ camera.matrix.T)[..., :2] / points[..., 2:]
+    low, high = np.where(counts, pixels, np.inf).min(1), np.where(counts, pixels, -np.inf).max(1)
+    windows = np.c_[np.ceil(low), np.floor(high) + 1].clip(0, (camera.width, camera.height) * 2)
+    return windows.astype(int), corners[..., 2].min(1)
 
 
-def corners_m(solid: Solid) -> Floats:
-    """The corners of a solid's box in the world, (8, 3)."""
-    return (_CORNERS * solid.size_m / 2) @ yaw_matrix(solid).T + solid.centre_m
+def _to_surface(shape: Shape, start: Floats, rays: Floats) -> Floats:
+    """How far (3, N) rays go from where they enter the unit box; NaN for a miss."""
+    if shape == "cushion":
+        along = np.zeros_like(start[0])
+        for _ in range(_NEWTON_STEPS):
+            cubes = (at := start + along * rays) * at * at
+            excess, slope = (cubes * at).sum(0) - 1, 4 * (cubes * rays).sum(0)
+            along = along - excess / np.minimum(slope, -1e-6)
+        return np.where(excess < 0.02, along, np.float32(np.nan))
+    *squares, linear, constant = _QUADRICS[shape]
+    weights = np.array(squares, np.float32)
+    a, b = weights @ (rays * rays), 2 * weights @ (start * rays) + linear * rays[2]
+    c = weights @ (start * start) + linear * start[2] + constant
+    root = np.sqrt(b * b - 4 * a * c)
+    inside = np.where(start[2] > 0.99, -2 * c / (b + root), 0) if shape in _HOLLOW else 0
+    return np.where(c > 0, 2 * c / (root - b), inside)
 
 
-def _window(corners: Floats, camera: Camera) -> tuple[slice, slice] | None:
-    """The pixels that a box can cover, given its corners in the optical frame."""
-    start, end = corners[_EDGES[:, 0]], corners[_EDGES[:, 1]]
-    cut = (start[:, 2] > _NEAR_M) != (end[:, 2] > _NEAR_M)
-    share = (_NEAR_M - start[cut, 2:]) / (end[cut, 2:] - start[cut, 2:])
-    points = np.vstack([corners[corners[:, 2] > _NEAR_M], start[cut] + share * (end - start)[cut]])
-    if not len(points):
-        return None
-    pixels = (points @ camera.matrix.T)[:, :2] / points[:, 2:]
-    size = (camera.width, camera.height)
-    left, top = np.clip(np.floor(pixels.min(0)), 0, size).astype(int)
-    right, bottom = np.clip(np.ceil(pixels.max(0)) + 1, 0, size).astype(int)
-    return (slice(top, bottom), slice(left, right)) if right > left and bottom > top else None
-
-
-def _enter(origin: Floats, rays: Floats, round_axes: tuple[int, ...]) -> Floats:
-    """How far along each ray the unit shape begins; NaN for a miss."""
-    near, far = np.float32(-np.inf), np.float32(np.inf)
-    for axis in set(range(3)) - set(round_axes):
-        first, second = (-1 - origin[axis]) / rays[axis], (1 - origin[axis]) / rays[axis]
-        near = np.maximum(near, np.minimum(first, second))
-        far = np.minimum(far, np.maximum(first, second))
-    if round_axes:
-        a = sum(rays[axis] ** 2 for axis in round_axes)
-        middle = -sum(rays[axis] * origin[axis] for axis in round_axes) / a
-        gap = sum((origin[axis] + middle * rays[axis]) ** 2 for axis in round_axes)
-        reach = np.sqrt((1 - gap) / a)
-        near, far = np.maximum(near, middle - reach), np.minimum(far, middle + reach)
-    return np.where((near <= far) & (near > _NEAR_M), near, np.float32(np.nan))
-
-
-def _is_leaf(unit: Floats, rays: Floats) -> NDArray[np.bool_]:
-    """Thin a crown towards its outline, so that trees have ragged edges."""
+def _is_there(solid: Solid, unit: Floats, rays: Floats) -> NDArray[np.bool_]:
+    """Which hits miss the holes of a cutout. Foliage also thins towards its outline."""
+    material, (x, y, z) = solid.material, unit
+    if material.cutout is None:
+        return np.ones(x.shape, bool)
+    across, up = (solid.size_m[axis] / (material.period_m or solid.size_m[axis]) for axis in (0, 2))
+    is_foliage = solid.shape == "foliage"
+    u, v = (x + 1 + 0.7 * y * is_foliage) * across, (z + 1 + 0.3 * y * is_foliage) * up
+    row, column = ((axis * (SIZE / 2)).astype(int) % SIZE for axis in (v, u))
+    holes = solid_part(*material.cutout)
+    if not is_foliage:
+        return holes[row, column]
     facing = -(unit * rays).sum(0) / np.linalg.norm(rays, axis=0)
-    u, v = ((unit[0] + unit[1] * 0.7) * 40).astype(int), (unit[2] * 40).astype(int)
-    return atlas()[Pattern.LEAVES * VARIANTS, 1][v % SIZE, u % SIZE] * facing > 0.55
+    return facing > 0.8 - 0.3 * holes[row, column] - 0.4 * (holes[row, column] & holes[column, row])
 
 
-def cast(solids: list[Solid], camera: Camera, eye_m: Floats, world_from_optical: Floats) -> Hits:
-    """Intersect every pixel's ray with `solids`."""
-    optical = np.concatenate([camera.rays(), np.ones((1, camera.height, camera.width), np.float32)])
-    rays = np.einsum("ij,jhw->ihw", world_from_optical, optical)
-    depth_m = np.full(rays.shape[1:], np.inf, np.float32)
-    nearest = np.zeros(depth_m.shape, np.intp)
-    for index, solid in enumerate(solids):
-        window = _window((corners_m(solid) - eye_m) @ world_from_optical, camera)
-        if window is None:
-            continue
-        to_unit = (yaw_matrix(solid) * 2 / solid.size_m).T.astype(np.float32)
-        origin = (to_unit @ (eye_m - solid.centre_m)).astype(np.float32)
-        local = np.einsum("ij,jhw->ihw", to_unit, rays[:, window[0], window[1]])
-        with np.errstate(all="ignore"):
-            along = _enter(origin, local, _ROUND_AXES[solid.shape])
-            nearer = along < depth_m[window]
-            if solid.shape == "foliage":
-                nearer &= _is_leaf(origin[:, None, None] + along * local, local)
-        np.copyto(depth_m[window], along, where=nearer)
-        np.copyto(nearest[window], index, where=nearer)
-    points_m = eye_m[:, None, None] + rays * np.minimum(depth_m, 1e3)
-    return Hits(depth_m, nearest, rays, *_surfaces(solids, nearest, points_m))
+def nearest(boxes: Boxes, camera: Camera, pose: Pose) -> tuple[Floats, NDArray[np.intp]]:
+    """Each pixel's z depth and solid, for a camera at `pose`: world from optical."""
+    x, y = camera.rays()
+    depth_m, index_of = np.full(x.shape, np.inf, np.float32), np.zeros(x.shape, np.intp)
+    origins = (boxes.local_m(pose[:3, 3]) / boxes.halves_m)[..., None, None]
+    to_unit = boxes.turns.transpose(0, 2, 1) / boxes.halves_m[..., None] @ pose[:3, :3]
+    with np.errstate(all="ignore"):
+        windows, least_m = _windows(boxes, camera, pose)
+        seen = np.flatnonzero((windows[:, 2:] > windows[:, :2]).all(1))
+        for index in seen[np.argsort(least_m[seen])]:
+            left, top, right, bottom = windows[index]
+            if (so_far := depth_m[top:bottom, left:right]).max() < least_m[index]:
+                continue
+            solid, origin = boxes.solids[index], origins[index]
+            across, down, ahead = to_unit[index].T.astype(np.float32)[..., None, None]
+            rays = across * x[:1, left:right] + (down * y[top:bottom, :1] + ahead)
+            first, second = (-1 - origin) / rays, (1 - origin) / rays
+            near, far = np.minimum(first, second).max(0), np.maximum(first, second).min(0)
+            near = np.maximum(near, _NEAR_M, out=near)
+            hit = (near <= far) & (near < so_far)
+            if solid.shape != "box" or solid.material.cutout:
+                rays, along = rays[:, hit], near[hit]
+                if solid.shape != "box":
+                    extra = _to_surface(solid.shape, origin[..., 0] + along * rays, rays)
+                    along = np.where(
+                        (extra > -1e-3) & (along + extra <= far[hit]), along + extra, np.inf
+                    )
+                there = _is_there(solid, origin[..., 0] + along * rays, rays)
+                near[hit] = np.where(there, along, np.inf)
+                hit &= near < so_far
+            hit &= near > _NEAR_M
+            np.copyto(so_far, near, where=hit)
+            np.copyto(index_of[top:bottom, left:right], index, where=hit)
+    return depth_m, index_of
 
 
-def _surfaces(
-    solids: list[Solid], nearest: NDArray[np.intp], points_m: Floats
-) -> tuple[Floats, Floats, NDArray[np.intp]]:
-    def per_pixel(values: list) -> Floats:
-        return np.array(values, np.float32).T[..., nearest]
+def per_pixel(values: NDArray | list, solid: NDArray[np.intp]) -> Floats:
+    """Each solid's K values at each pixel, (K, H, W)."""
+    return np.take(np.asarray(values, np.float32).reshape(len(values), -1).T.copy(), solid, axis=1)
 
-    cos, sin = per_pixel([(np.cos(solid.yaw), np.sin(solid.yaw)) for solid in solids])
-    half_m = per_pixel([solid.size_m for solid in solids]) / 2
-    is_round = per_pixel([[a in _ROUND_AXES[s.shape] for a in range(3)] for s in solids]) > 0
-    x, y, z = points_m - per_pixel([solid.centre_m for solid in solids])
-    local_m = np.stack([cos * x + sin * y, cos * y - sin * x, z])
-    on_flat = ~is_round & (half_m - abs(local_m) < 5e-4)
-    normals = np.where(on_flat.any(0), on_flat * np.sign(local_m), is_round * local_m / half_m**2)
-    normals /= np.linalg.norm(normals, axis=0) + 1e-9
-    x, y, z = normals
-    return np.stack([cos * x - sin * y, sin * x + cos * y, z]), local_m, abs(normals).argmax(0)
+
+def cast(boxes: Boxes, camera: Camera, pose: Pose) -> Hits:
+    """Intersect every pixel's ray with the solids."""
+    depth_m, solid = nearest(boxes, camera, pose)
+    (x, y), turn = camera.rays(), pose[:3, :3].astype(np.float32)[..., None, None]
+    rays = turn[:, 0] * x + turn[:, 1] * y + turn[:, 2]
+    points_m = pose[:3, 3, None, None].astype(np.float32) + rays * np.minimum(depth_m, 1e3)
+    turns = per_pixel(boxes.turns, solid).reshape(3, 3, *solid.shape)
+    local_m = np.einsum("ijhw,ihw->jhw", turns, points_m - per_pixel(boxes.centres_m, solid))
+    halves_m = per_pixel(boxes.halves_m, solid)
+    unit = (local_m / halves_m).clip(-2, 2)
+    terms = per_pixel([(*_QUADRICS[s.shape], s.shape == "cushion") for s in boxes.solids], solid)
+    slopes = terms[:3] * unit * (1 + terms[5] * (unit * unit - 1))
+    is_flat = (slopes * unit).sum(0) + terms[3] * unit[2] + terms[4] < -0.05
+    slopes[2] += terms[3] / 2
+    inset_m = halves_m - abs(local_m)
+    normals = np.where(is_flat, (inset_m == inset_m.min(0)) * unit, slopes / halves_m)
+    normals /= np.sqrt((normals * normals).sum(0)) + 1e-9
+    facing = np.where(abs(normals[2]) > 0.65, 2, abs(normals[1]) > abs(normals[0]))
+    normals = np.einsum("ijhw,jhw->ihw", turns, normals)
+    normals *= -np.sign((normals * rays).sum(0))
+    return Hits(depth_m, solid, rays, points_m, normals, local_m, facing)

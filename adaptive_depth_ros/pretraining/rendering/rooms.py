@@ -1,173 +1,176 @@
-"""Rooms and halls. Doors and furniture have their real sizes, which carry the scale."""
+"""Homes, offices, corridors and halls. Doors and furniture carry the scale."""
 
 import math
 
+from adaptive_depth_ros.pretraining.rendering import furniture, things
+from adaptive_depth_ros.pretraining.rendering.bodies import add_bicycle, add_person
 from adaptive_depth_ros.pretraining.rendering.scene import Material, Scene
-from adaptive_depth_ros.pretraining.rendering.streets import add_parcel, add_person
-from adaptive_depth_ros.pretraining.rendering.textures import Pattern
+from adaptive_depth_ros.pretraining.rendering.textures import Cutout, Pattern
+
+_DOOR_M = 2.04
+_BEYOND_M = 3.0
+"""How far the floor goes on behind an open door."""
 
 
-def _wood(scene: Scene) -> Material:
-    return scene.material(Pattern.GRAIN, Pattern.PLAIN, hue=(0.04, 0.12), value=(0.25, 0.95))
+def _add_oddment(scene: Scene) -> None:
+    scene.pick(
+        lambda: things.add_plant(scene, scene.between(0.6, 1.6)),
+        lambda: things.add_lamp(scene, scene.between(1.3, 1.7)),
+        lambda: things.add_contraption(scene, scene.between(0.5, 1.6)),
+        lambda: things.add_contraption(scene, scene.between(0.5, 1.6)),
+        lambda: things.add_clutter(scene, 0.9, 0.9, 0, 6),
+        lambda: things.add_parcel(scene),
+        lambda: things.add_parcel(scene),
+        lambda: add_bicycle(scene),
+    )()
+    scene.spots_m.append(scene.world((0, 0, 0.3)))
 
 
-def _add_legs(scene: Scene, width: float, depth: float, height: float, side: float) -> None:
-    material = _wood(scene) if scene.chance(0.5) else scene.grey(0.05, 0.7)
-    for end in (-1, 1):
-        scene.add_pair(
-            (width / 2 - side, end * (depth / 2 - side), 0), (side, side, height), material
-        )
+_ANYWHERE = (furniture.add_table, furniture.add_shelf, furniture.add_cupboard, _add_oddment)
+_THEMES = (
+    (furniture.add_sofa, furniture.add_sofa),
+    (furniture.add_bed, furniture.add_cupboard),
+    (furniture.add_counter,) * 5,
+    (furniture.add_table, furniture.add_table, furniture.add_shelf),
+    (furniture.add_rack, furniture.add_rack, furniture.add_shelf),
+)
+_IN_THE_OPEN = (furniture.add_table, furniture.add_chair, _add_oddment) * 3 + (
+    add_person,
+    furniture.add_sofa,
+)
 
 
-def _add_clutter(scene: Scene, width: float, depth: float, height: float) -> None:
-    """Add mugs, bottles, books and paper on a surface."""
-    kinds = ((0.085, 0.085, 0.1), (0.07, 0.07, 0.26), (0.16, 0.23, 0.035), (0.21, 0.3, 0.003))
-    for _ in range(scene.rng.integers(1, 9)):
-        kind = int(scene.rng.integers(len(kinds)))
-        at = (scene.between(-0.42, 0.42) * width, scene.between(-0.35, 0.35) * depth, height)
-        material = scene.material(
-            Pattern.PLAIN, Pattern.PICTURE, saturation=0.9, value=(0.2, 1), period_m=0.3
-        )
-        scene.add(at, kinds[kind], material, "post" if kind < 2 else "box")
-
-
-def _add_table(scene: Scene) -> None:
-    width, depth, height = (
-        scene.between(0.9, 1.9),
-        scene.between(0.65, 0.95),
-        scene.between(0.72, 0.77),
+def _add_window(scene: Scene, trim: Material) -> None:
+    width, height, sill = scene.between(0.7, 1.5), scene.between(1, 1.4), scene.between(0.8, 1)
+    glare = scene.material(
+        Pattern.PLAIN, Pattern.PICTURE, Pattern.LEAVES, saturation=0.2, value=(0.4, 1)
     )
-    _add_legs(scene, width, depth, height - 0.03, 0.05)
-    scene.add((0, 0, height - 0.035), (width, depth, 0.035), _wood(scene))
-    _add_clutter(scene, width, depth, height)
-    if scene.chance(0.5):
-        dark, screen_m = scene.grey(0.04, 0.3), scene.between(0.4, 0.58)
-        picture = scene.material(Pattern.PICTURE, value=(0.03, 0.7), period_m=0.6)
-        scene.add((0, 0.24, height), (0.08, 0.05, 0.2), dark)
-        scene.add((0, 0.2, height + 0.1), (screen_m, 0.04, 0.34), dark)
-        scene.add((0, 0.178, height + 0.12), (screen_m - 0.04, 0.005, 0.3), picture)
-        keys = scene.material(Pattern.KEYS, saturation=0.05, period_m=0.3)
-        scene.add((0, -0.15, height), (0.44, 0.14, 0.025), keys)
-
-
-def _add_chair(scene: Scene) -> None:
-    material = scene.material(Pattern.MOTTLE, Pattern.GRAIN)
-    _add_legs(scene, 0.45, 0.45, 0.43, 0.035)
-    scene.add((0, 0, 0.42), (0.45, 0.45, 0.05), material)
-    scene.add_pair((0.2, 0.21, 0.45), (0.035, 0.035, 0.4), material)
-    scene.add((0, 0.21, 0.62), (0.44, 0.04, scene.between(0.2, 0.35)), material)
-
-
-def _add_sofa(scene: Scene) -> None:
-    width, cloth = scene.between(0.9, 2.2), scene.material(Pattern.MOTTLE)
-    scene.add((0, 0, 0.06), (width, 0.85, 0.36), cloth)
-    scene.add((0, 0.33, 0.4), (width, 0.2, 0.45), cloth)
-    scene.add_pair((width / 2, 0, 0.06), (0.18, 0.88, 0.56), cloth)
-    scene.add_pair(
-        (width / 4, 0.15, 0.4), (0.45, 0.2, 0.4), scene.material(Pattern.PICTURE), "ball"
-    )
-
-
-def _add_shelf(scene: Scene) -> None:
-    width, boards, wood = scene.between(0.7, 1.8), int(scene.rng.integers(3, 7)), _wood(scene)
-    scene.add_pair((width / 2, 0.2, 0), (0.03, 0.36, boards * 0.36 - 0.33), wood)
-    for board in range(boards):
-        scene.add((0, 0.2, board * 0.36), (width, 0.36, 0.03), wood)
-        filled = width * scene.between(0.2, 0.95)
-        at = (scene.between(-0.5, 0.5) * (width - filled), 0.24, board * 0.36 + 0.03)
-        scene.add(at, (filled, 0.2, scene.between(0.18, 0.29)), scene.material(Pattern.BOOKS))
-
-
-def _add_counter(scene: Scene) -> None:
-    doors, front, metal = int(scene.rng.integers(1, 5)), _wood(scene), scene.grey(0.1, 0.8)
-    scene.add((0, 0.1, 0), (doors * 0.55, 0.56, 0.87), scene.grey(0.1, 0.3))
-    scene.add((0, 0.08, 0.87), (doors * 0.55 + 0.02, 0.62, 0.04), scene.material(Pattern.MOTTLE))
-    _add_clutter(scene, doors * 0.55, 0.5, 0.91)
-    hanging = scene.chance(0.6)
-    for door in range(doors):
-        x = (door - (doors - 1) / 2) * 0.55
-        scene.add((x, -0.19, 0.1), (0.535, 0.02, 0.75), front)
-        scene.add((x, -0.21, 0.76), (0.13, 0.025, 0.018), metal)
-        if hanging:
-            scene.add((x, 0.24, 1.42), (0.535, 0.32, 0.72), front)
-
-
-def _add_plant(scene: Scene) -> None:
-    leaves = scene.material(Pattern.LEAVES, hue=(0.2, 0.35), saturation=0.9, value=(0.15, 0.5))
-    scene.add((0, 0, 0), (0.28, 0.28, 0.3), scene.material(), "post")
-    scene.add((0, 0, 0.25), (0.6, 0.6, scene.between(0.5, 1.3)), leaves, "foliage")
-
-
-def _add_fitting(scene: Scene) -> None:
-    """Add a door, a window or a picture, flat on the wall behind the current frame."""
-    trim = scene.grey(0.6, 1)
-    if scene.chance(0.4):
-        scene.add((0, 0.4, 0), (1.0, 0.05, 2.1), trim)
-        scene.add((0, 0.39, 0.01), (0.84, 0.05, 2.02), _wood(scene))
-        scene.add((0.33, 0.33, 1.02), (0.12, 0.05, 0.025), scene.grey(0.1, 0.7))
-        return
-    window = scene.chance(0.5)
-    width, height = (scene.between(0.8, 1.3) * (1.1 if window else 0.55) for _ in "xz")
-    glare = scene.material(Pattern.PLAIN, Pattern.PICTURE, hue=(0.5, 0.65), value=(1.2, 2))
-    base = 0.9 if window else scene.between(1.1, 1.5)
-    scene.add((0, 0.4, base), (width + 0.1, 0.05, height + 0.1), trim)
+    scene.add((0, 0.4, sill), (width, 0.02, height), glare._replace(glows=True))
+    bars = scene.pick(Cutout.MESH, Cutout.SLATS)
     scene.add(
-        (0, 0.39, base + 0.05),
-        (width, 0.05, height),
-        glare if window else scene.material(Pattern.PICTURE),
+        (0, 0.38, sill), (width, 0.03, height), scene.cut(trim, bars, 0.3 * (bars == Cutout.SLATS))
+    )
+    scene.add((0, 0.36, sill - 0.04), (width + 0.12, 0.14, 0.04), trim)
+    if scene.chance(0.5):
+        cloth, hem = scene.cloth(), scene.pick(0.03, sill - 0.1)
+        for fold in scene.times(3, 7):
+            x = width / 2 + 0.2 - 0.09 * fold
+            scene.add_pair((x, 0.3, hem), (0.12, 0.09, sill + height + 0.1 - hem), cloth, "post")
+
+
+def _add_picture(scene: Scene) -> None:
+    width, height, x = scene.scaled(0.2, 1.2), scene.scaled(0.25, 0.9), scene.around(0.5)
+    z = scene.between(1.3, 1.8) - height / 2
+    if scene.chance(0.6):
+        scene.add((x, 0.4, z - 0.03), (width + 0.06, 0.04, height + 0.06), scene.wood())
+        scene.add((x, 0.4, z), (width, 0.044, height), scene.printed())
+    else:
+        scene.add((x, 0.4, z), (width, 0.004, height), scene.printed())
+
+
+def _add_door(scene: Scene, trim: Material, leaf: Material) -> None:
+    scene.add_pair((0.45, 0.45, 0), (0.08, 0.15, _DOOR_M), trim)
+    scene.add((0, 0.45, _DOOR_M), (0.98, 0.15, 0.07), trim)
+    with scene.at(-0.41, 0.43, 0, scene.pick(0, 0, scene.around(1.6), 1.6)):
+        scene.add((0.41, 0, 0.01), (0.82, 0.04, _DOOR_M - 0.01), leaf)
+        scene.add((0.7, 0, 1.02), (0.12, 0.12, 0.022), scene.metal())
+        for z in (0.2, 1.15) if scene.chance(0.4) else ():
+            scene.add((0.41, 0, z), (0.55, 0.06, 0.72), leaf)
+    with scene.at(scene.around(0.8), _BEYOND_M - 0.1):
+        scene.pick(*_ANYWHERE)(scene)
+
+
+def _paint(scene: Scene) -> Material:
+    if scene.chance(0.75):
+        return scene.material(saturation=scene.pick(0.15, 0.15, 0.5), value=(0.6, 1), gloss=0.1)
+    patterns = (Pattern.BRICKS, Pattern.TILES, Pattern.PLANKS, Pattern.DAPPLE, Pattern.MOTTLE)
+    return scene.material(*patterns, hue=(0, 0.6), saturation=0.4, value=(0.45, 1))
+
+
+def _add_wall(scene: Scene, length: float, height: float, paint: Material, pieces: tuple) -> None:
+    """Add a wall at y = 0.4, in bays that each hold a door or some of the `pieces`."""
+    trim, leaf, bays = scene.wood(), scene.wood(), max(round(length / 1.6), 1)
+    bay, start = length / bays, -length / 2 - 0.1
+    scene.add(
+        (0, 0.4 + _BEYOND_M + 0.1, 0), (length + 2 * _BEYOND_M + 1, 0.2, height), _paint(scene)
     )
 
+    def build_up_to(end: float) -> None:
+        scene.add(((start + end) / 2, 0.45, 0), (end - start, 0.1, height), paint)
+        scene.add(((start + end) / 2, 0.4, 0), (end - start, 0.03, 0.09), trim)
 
-_ALONG_WALLS = (_add_table, _add_sofa, _add_shelf, _add_counter, _add_plant, add_parcel)
-_IN_THE_OPEN = (_add_table, _add_table, _add_chair, _add_chair, add_parcel, add_person, _add_shelf)
+    for x in ((number + 0.5) * bay - length / 2 for number in range(bays)):
+        if bay > 1.1 and scene.chance(0.2):
+            build_up_to(x - 0.43)
+            start = x + 0.43
+            with scene.at(x, 0):
+                scene.add((0, 0.45, _DOOR_M), (0.86, 0.1, height - _DOOR_M), paint)
+                _add_door(scene, trim, leaf)
+            continue
+        with scene.at(x, 0):
+            if scene.chance(0.22):
+                _add_window(scene, trim)
+            else:
+                for _ in scene.times(0, 2):
+                    _add_picture(scene)
+                scene.add((0.5, 0.4, scene.pick(0.3, 1.15)), (0.08, 0.02, 0.08), scene.grey(0.8, 1))
+            if scene.chance(0.8 if len(pieces) > 1 else 0.2):
+                scene.pick(*pieces)(scene)
+    build_up_to(length / 2 + 0.1)
 
 
-def _add_wall(scene: Scene, length: float, away: float, height: float, yaw: float) -> None:
-    paint = scene.material(
-        *[Pattern.PLAIN] * 5,
-        Pattern.BRICKS,
-        Pattern.TILES,
-        hue=(0, 0.6),
-        saturation=0.25,
-        value=(0.6, 1),
-    )
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    scene.move_to(0, 0, yaw=yaw)
-    scene.add((0, away + 0.1, 0), (length + 0.4, 0.2, height), paint)
-    scene.add((0, away, 0), (length, 0.03, 0.09), scene.grey(0.3, 1))
-    along = -length / 2 + scene.between(0.6, 1.2)
-    while along < length / 2 - 0.6:
-        scene.move_to(cos * along - sin * (away - 0.4), sin * along + cos * (away - 0.4), yaw=yaw)
-        if scene.chance(0.55):
-            _add_fitting(scene)
-        if scene.chance(0.7):
-            _ALONG_WALLS[scene.rng.integers(len(_ALONG_WALLS))](scene)
-        along += scene.between(1.3, 2.3)
+def _add_floor_and_ceiling(scene: Scene, width: float, length: float, height: float) -> None:
+    patterns = (Pattern.PLANKS, Pattern.TILES, Pattern.MOTTLE, Pattern.MOTTLE, Pattern.PLAIN)
+    hue = (0, 0.15) if scene.chance(0.7) else (0, 1)
+    floor = scene.material(*patterns, hue=hue, saturation=0.6, value=(0.2, 0.85), gloss=0.5)
+    size = (width + 2 * _BEYOND_M + 1, length + 2 * _BEYOND_M + 1, 1)
+    scene.add((0, 0, -1), size, floor)
+    ceiling = scene.grey(0.75, 1, scene.pick(Pattern.PLAIN, Pattern.PLAIN, Pattern.TILES))
+    scene.add((0, 0, height), size, ceiling._replace(period_m=1.8))
+    if scene.chance(0.3):
+        rug = (scene.between(1, 2.5), scene.between(1, 2.5), 0.01)
+        scene.add((scene.around(width / 4), scene.around(length / 4), 0), rug, scene.cloth())
+    lamp = scene.pick((0.6, 0.6, 0.02), (0.15, 1.2, 0.06), (0.35, 0.35, 0.15))
+    for y in range(round(length / 3)):
+        at = (0, 3 * y + 1.5 - length / 2, height - lamp[2])
+        scene.add(at, lamp, Material((0.9, 0.9, 0.85), glows=True))
 
 
 def build_room(scene: Scene) -> tuple[float, float, float]:
-    """Fill `scene` with a room; return the camera's x, y and heading."""
-    hall = scene.chance(0.25)
-    width, length = scene.between(2.8, 12 if hall else 6), scene.between(3.2, 24 if hall else 7)
-    height = scene.between(2.7, 5 if hall else 3)
-    floor = scene.material(
-        Pattern.PLANKS, Pattern.TILES, Pattern.MOTTLE, hue=(0, 0.15), value=(0.25, 0.85)
+    """Fill `scene` with a room; return a free place's x and y, and a heading."""
+    (narrowest, widest), (shortest, longest), highest = scene.pick(
+        *[((2.6, 5), (3, 6), 2.8)] * 5,
+        *[((4, 7), (5, 9), 3.2)] * 2,
+        ((6, 11), (8, 16), 5),
+        ((1.4, 2.8), (6, 24), 3),
     )
-    scene.add((0, 0, -1), (width + 1, length + 1, 1), floor)
-    scene.add((0, 0, height), (width + 1, length + 1, 1), scene.grey(0.75, 1))
+    width, length = scene.between(narrowest, widest), scene.between(shortest, longest)
+    height, is_corridor = scene.between(2.4, highest), widest < 3
+    _add_floor_and_ceiling(scene, width, length, height)
+    paint, pieces = (
+        _paint(scene),
+        (_add_oddment,) if is_corridor else _ANYWHERE + scene.pick(*_THEMES),
+    )
     for quarter in range(4):
         along, across = (length, width) if quarter % 2 else (width, length)
-        _add_wall(scene, along, across / 2, height, quarter * math.pi / 2)
-    x, y = scene.between(-1, 1) * (width / 2 - 1.2), scene.between(-1, 0.3) * (length / 2 - 1.2)
+        with scene.at(0, 0, 0, quarter * math.pi / 2), scene.at(0, across / 2 - 0.4):
+            _add_wall(scene, along, height, paint if scene.chance(0.85) else _paint(scene), pieces)
+    spare = (max(width / 2 - 0.9, 0.1), length / 2 - 0.9)
+    x, y = scene.around(spare[0]), scene.between(-1.1, 0.1) * spare[1]
     taken = [(x, y)]
-    if scene.chance(0.3):
-        taken.append((x, y + scene.between(0.8, 1.3)))
-        scene.move_to(*taken[-1], yaw=scene.between(-0.5, 0.5))
-        _add_table(scene)
-    for _ in range(round(width * length * scene.between(0.1, 0.45))):
-        at = (scene.between(-1, 1) * (width / 2 - 0.9), scene.between(-1, 1) * (length / 2 - 0.9))
-        if all(math.dist(at, other) > 1.1 for other in taken):
+    for _ in range(round(width * length * scene.between(0.03, 0.1 if is_corridor else 0.4))):
+        at = (scene.around(spare[0]), scene.around(spare[1]))
+        if len(taken) < 18 and all(math.dist(at, other) > 1.15 for other in taken):
             taken.append(at)
-            scene.move_to(*at, yaw=scene.between(0, 6.3))
-            _IN_THE_OPEN[scene.rng.integers(len(_IN_THE_OPEN))](scene)
-    return x, y, scene.between(-0.7, 0.7)
+            with scene.at(*at, 0, scene.around(3.2) if scene.chance(0.5) else 0):
+                (
+                    scene.pick(add_person, _add_oddment)
+                    if is_corridor
+                    else scene.pick(*_IN_THE_OPEN)
+                )(scene)
+    scene.lamp_m = (
+        scene.around(spare[0]),
+        scene.around(spare[1]),
+        scene.between(1.9, height - 0.2),
+    )
+    return x, y, scene.around(0.35 if is_corridor else 1.0)
