@@ -15,7 +15,9 @@ class EncoderSettings(Checked):
     """Where the encoder comes from, and what it runs on."""
 
     encoder: str = setting(
-        "", "Folder with the model.safetensors of facebook/dinov2-small. Empty: use the hub."
+        "",
+        "Folder with the model.safetensors of facebook/dinov2-small, or for the large model "
+        "dinov2-large. Empty: use the hub.",
     )
     device: str = setting("auto", "auto uses a GPU if torch can.", choices=("auto", "cpu", "cuda"))
     threads: int = setting(0, "CPU threads for the network. 0: one a core.", limits=(0, 256))
@@ -27,8 +29,8 @@ class ModelSettings(EncoderSettings):
 
     model: str = setting(
         "",
-        "A folder written by pretrain, or a DPT or Depth Anything checkpoint by folder or hub "
-        "name. Empty: the shipped model.",
+        "large (for GPUs), rendered (Apache-2.0), a folder written by pretrain, or a DPT or Depth "
+        "Anything checkpoint by folder or hub name. Empty: the default model.",
     )
     bank: str = setting(
         "~/.local/share/adaptive_depth_ros/bank",
@@ -69,7 +71,8 @@ class Settings(ModelSettings):
     )
     runtime: str = setting(
         "auto",
-        "On a CPU, auto is ONNX Runtime with int8, and torch the slower float32 reference.",
+        "On a CPU, auto is ONNX Runtime with int8, or bfloat16 for the large model where the CPU "
+        "has it. torch is the slower float32 reference.",
         choices=("auto", "torch"),
     )
     motion: str = setting(
@@ -284,8 +287,9 @@ class PretrainSettings(Checked):
 
     network: str = setting(
         "dinov2",
-        "dinov2 is the shipped design. The others are the TTA paper's, to 80 m and to 10 m.",
-        choices=("dinov2", "resnet50-outdoor", "resnet50-indoor"),
+        "dinov2 is the default model's, and dinov2-large the large one's. The others are the TTA "
+        "paper's, to 80 m and to 10 m.",
+        choices=("dinov2", "dinov2-large", "resnet50-outdoor", "resnet50-indoor"),
     )
     steps: int = setting(
         0, "Training steps. 0: the usual number for a CPU or a GPU.", limits=(0, 10**8)
@@ -318,6 +322,12 @@ class NodeSettings(Checked):
     watch_bank: bool = setting(
         True, "Pick up changes to the bank at once. If false, only on ~/reload.", live=True
     )
+
+
+@dataclass(frozen=True)
+class OutputSettings(Checked):
+    """How depth becomes a cloud and a scan."""
+
     cloud_stride: int = setting(
         0, "The cloud takes every Nth pixel. 0: about 20,000 points.", limits=(0, 64), live=True
     )
@@ -349,7 +359,7 @@ class PlayerSettings(Checked):
 SHARED_SETTINGS = (*(spec.name for spec in specs(ModelSettings)), "runtime")
 """What cameras that share a network must agree on."""
 NODE_SETTINGS: dict[str, tuple[type[Checked], ...]] = {
-    "depth": (Settings, CameraSettings, NodeSettings),
+    "depth": (Settings, CameraSettings, NodeSettings, OutputSettings),
     "trainer": (
         RequestSettings,
         LearnSettings,

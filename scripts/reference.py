@@ -34,6 +34,7 @@ _USED_BY: dict[type[Checked], str] = {
     settings.LearnSettings: "the trainer node, `learn`",
     settings.PretrainSettings: "`pretrain`",
     settings.NodeSettings: "the depth node",
+    settings.OutputSettings: "the depth node and `run`",
     settings.RequestSettings: "the trainer node",
     settings.PlayerSettings: "the player node",
 }

@@ -16,12 +16,17 @@ REFUSED = "(refused)"
 
 
 def estimate(
-    estimator: DepthEstimator, frame: Frame, faults: Counter[str], *, stream: bool
+    estimator: DepthEstimator,
+    frame: Frame,
+    faults: Counter[str],
+    *,
+    stream: bool,
+    floor: bool = False,
 ) -> Depth:
     """A frame's depth. A frame that the estimator refuses gets NaN, and is counted."""
     range_m = frame.range_m if estimator.settings.range_topic else None
     try:
-        depth = estimator.of(replace(frame, range_m=range_m), stream=stream)
+        depth = estimator.of(replace(frame, range_m=range_m), stream=stream, floor=floor)
     except FrameError as error:
         faults[str(error)] += 1
         invalid = np.full(frame.image.shape[:2], np.nan, np.float32)
@@ -31,10 +36,17 @@ def estimate(
 
 
 def replay(
-    estimator: DepthEstimator, frames: Iterable[Frame], faults: Counter[str], *, stream: bool
+    estimator: DepthEstimator,
+    frames: Iterable[Frame],
+    faults: Counter[str],
+    *,
+    stream: bool,
+    floor: bool = False,
 ) -> Iterator[tuple[Frame, Depth]]:
     """Each frame with its `estimate`."""
-    return ((frame, estimate(estimator, frame, faults, stream=stream)) for frame in frames)
+    return (
+        (frame, estimate(estimator, frame, faults, stream=stream, floor=floor)) for frame in frames
+    )
 
 
 def _scores(depth: Depth, truth_m: Floats) -> Scores:

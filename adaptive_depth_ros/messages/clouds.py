@@ -1,6 +1,7 @@
 """sensor_msgs PointCloud2, and Livox's own cloud."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -135,9 +136,13 @@ def cloud_points(depth_m: Floats, image: Pixels, camera: Camera, stride: int = 0
     return points
 
 
-def cloud_fields(points: Floats) -> Fields:
-    """A PointCloud2 of `cloud_points`, but for its `fields`: CLOUD_FIELDS, four bytes apart."""
+def cloud_fields(points: Floats, point_field: Callable[..., Message]) -> Fields:
+    """A PointCloud2 of `cloud_points`, with its layout as `point_field` messages."""
     return {
+        "fields": [
+            point_field(name=name, offset=4 * index, datatype=FLOAT32, count=1)
+            for index, name in enumerate(CLOUD_FIELDS)
+        ],
         "height": 1,
         "width": len(points),
         "is_bigendian": False,

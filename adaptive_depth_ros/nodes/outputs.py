@@ -10,20 +10,19 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2, PointField
 from std_msgs.msg import Header
 
+from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.evaluation.previews import colour_depth
 from adaptive_depth_ros.frame import Depth
-from adaptive_depth_ros.geometry.obstacles import scan_of
 from adaptive_depth_ros.messages.camera_info import info_fields
-from adaptive_depth_ros.messages.clouds import CLOUD_FIELDS, FLOAT32, cloud_fields, cloud_points
+from adaptive_depth_ros.messages.clouds import cloud_fields, cloud_points
 from adaptive_depth_ros.messages.depth_images import to_millimetres
 from adaptive_depth_ros.messages.fields import Fields, Message
 from adaptive_depth_ros.messages.images import image_fields
+from adaptive_depth_ros.messages.scans import TurnsIn, scan_message
+from adaptive_depth_ros.settings import OutputSettings
 
 CLOUD_TOPIC, SCAN_TOPIC = "depth/points", "depth/scan"
-TurnsIn = Callable[[str], tuple[int, int | None]]
-"""The quarter turns that make a picture upright; and by TF, those to a given frame's z axis."""
 _QUEUE = 5
-_NEAREST_M = 0.01
 _IMAGES: dict[str, Callable[[Depth], NDArray]] = {
     "depth/image": lambda depth: depth.metres,
     "depth/image_raw": lambda depth: to_millimetres(depth.metres),
@@ -101,11 +100,7 @@ class Outputs:
                 points = cloud_points(
                     depth.metres, depth.image, depth.camera, self._values["cloud_stride"]
                 )
-                layout = [
-                    PointField(name=n, offset=4 * i, datatype=FLOAT32, count=1)
-                    for i, n in enumerate(CLOUD_FIELDS)
-                ]
-                message = _with_data(PointCloud2, header, cloud_fields(points) | {"fields": layout})
+                message = _with_data(PointCloud2, header, cloud_fields(points, PointField))
             elif topic == SCAN_TOPIC:
                 message, problem = self._scan(header, depth, turns_in)
             else:
@@ -124,33 +119,12 @@ class Outputs:
     def _scan(
         self, header: Header, depth: Depth, turns_in: TurnsIn
     ) -> tuple[LaserScan | None, str]:
-        """A scan needs a frame with x forward and z up, which the image's optical frame is not."""
-        frame = self._values["scan_frame"] or header.frame_id.replace("_optical", "")
-        if frame == header.frame_id:
-            return (
-                None,
-                f"no scan: set scan_frame to the frame at {frame!r} with x forward and z up",
-            )
-        upright, turns = turns_in(frame)
-        if turns is None:
-            turns = upright if self._values["scan_frame"] else 0
-        if (upright - turns) % 2:
-            return None, f"no scan: {frame} lies on its side; set scan_frame to a frame with z up"
-        depth, reach_m = depth.turned(turns), self._values["scan_range"]
-        scan = scan_of(depth.metres, depth.camera, depth.floor, self._values["scan_top"], reach_m)
-        message = LaserScan(
-            header=Header(stamp=header.stamp, frame_id=frame),
-            angle_min=scan.first_rad,
-            angle_max=scan.first_rad + scan.step_rad * (len(scan.ranges_m) - 1),
-            angle_increment=scan.step_rad,
-            range_min=_NEAREST_M,
-            range_max=reach_m,
-            ranges=scan.ranges_m.tolist(),
-        )
-        return (
-            message,
-            "" if depth.floor else "no floor has been seen, so the scan marks everything",
-        )
+        settings = pick(OutputSettings, self._values)
+        frame, fields, problem = scan_message(depth, header.frame_id, settings, turns_in)
+        if fields is None:
+            return None, problem
+        fields |= {name: fields[name].tolist() for name in ("ranges", "intensities")}
+        return LaserScan(header=Header(stamp=header.stamp, frame_id=frame), **fields), problem
 
     def close(self) -> None:
         """Withdraw the topics."""

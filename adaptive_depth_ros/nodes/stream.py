@@ -19,7 +19,7 @@ from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.camera import INTRINSICS_HINT
 from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.geometry.poses import Odometry
-from adaptive_depth_ros.messages.fields import Message, frame_of
+from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.shots import Shot
 from adaptive_depth_ros.nodes.camera_feed import CameraFeed
 from adaptive_depth_ros.nodes.health import Health, Trouble, Verdict
@@ -30,7 +30,7 @@ from adaptive_depth_ros.notes import Notes
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.frame_builder import FrameBuilder
-from adaptive_depth_ros.recordings.mounting import turns_between
+from adaptive_depth_ros.recordings.mounting import turns_in
 from adaptive_depth_ros.recordings.topics import choose_camera, choose_info
 from adaptive_depth_ros.settings import CameraSettings
 
@@ -130,12 +130,11 @@ class Stream:
         def latency_s() -> float:
             return time.monotonic() - arrived_s
 
-        def turns_in(body: str) -> tuple[int, int | None]:
+        def turns(body: str) -> tuple[int, int | None]:
             with self._poses.changed:
-                found = turns_between(self._poses.transforms, frame_of(frame.frame_id), body)
-            return frame.turns or 0, None if frame.frame_fault else found
+                return turns_in(self._poses.transforms, frame, body)
 
-        details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s, turns_in)}
+        details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s, turns)}
         details |= {Trouble.FRAME: frame.frame_fault, Trouble.PICTURE: self._pictures.problem}
         details |= {Trouble.MOTION: depth.motion_fault, Trouble.NO_ODOMETRY: self._no_odometry}
         if self._ranges and depth.anchors is None and not self._estimator.frozen:

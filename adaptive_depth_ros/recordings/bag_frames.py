@@ -78,9 +78,9 @@ class BagFrames:
         ranges: TruthSettings | None = None,
         notes: Notes | None = None,
     ) -> None:
-        self.bag, self._transforms = bag, Transforms(notes)
+        self.bag, self.transforms = bag, Transforms(notes)
         self.topic = choose_camera(bag, camera.image_topic)
-        self._builder = FrameBuilder(camera, self.topic, self._transforms.notes)
+        self._builder = FrameBuilder(camera, self.topic, self.transforms.notes)
         self._colours, self._bad_infos, self._is_calibrated = ColourDecoder(), 0, False
         self._refusal: CalibrationError | None = None
         self._info_topic = self._choose_info(camera) if self._builder.needs_info else ""
@@ -90,7 +90,7 @@ class BagFrames:
         """Of a video. An encoder may describe its stream only there."""
         self._static, self._unchosen = list(self._read_static()), ""
         for topic, message, logged_ns in self._static:
-            self._transforms.receive(topic, message, logged_ns)
+            self.transforms.receive(topic, message, logged_ns)
         try:
             self._motion_topics = motion_topics(bag, self.topic, camera.odom_topic)
         except RecordingError as error:
@@ -129,7 +129,7 @@ class BagFrames:
     def _sensor(self, settings: TruthSettings, carried_ns: int) -> _Fed:
         bag, topic = self.bag, choose_truth(self.bag, settings.truth_topic)
         settings = realsense.completed(replace(settings, truth_topic=topic), bag, self.topic)
-        sensor = RangeSensor(topic, settings, self._transforms, carried_ns)
+        sensor = RangeSensor(topic, settings, self.transforms, carried_ns)
         info = "" if bag.types[topic] in (*CLOUDS, SCAN) else choose_info(bag, topic) or ""
         if message := first_intact(bag, info):
             sensor.receive(info, message, 0)
@@ -209,7 +209,7 @@ class BagFrames:
             while waiting and waiting[0][0].arrived_ns + reach_ns < at_ns:
                 yield waiting.popleft()
             while static and static[0][2] <= at_ns:
-                self._transforms.receive(*static.popleft())
+                self.transforms.receive(*static.popleft())
             with counting_faults(faults):
                 if record.topic != self.topic:
                     self._hear(record)
@@ -224,7 +224,7 @@ class BagFrames:
         if record.topic == self._info_topic:
             self._infos.append(message)
         if record.topic in self._motion_topics:
-            self._transforms.receive(record.topic, message, record.logged_ns)
+            self.transforms.receive(record.topic, message, record.logged_ns)
         for fed in self._sensors.values():
             if record.topic in fed.topics:
                 fed.sensor.receive(record.topic, message, record.logged_ns)
@@ -232,7 +232,7 @@ class BagFrames:
     def _frame(self, shot: Shot, faults: Counter[str]) -> list[Frame]:
         frames = []
         with counting_faults(faults):
-            frames = [self._builder.mount(self._decode(shot), self._transforms)]
+            frames = [self._builder.mount(self._decode(shot), self.transforms)]
         with counting_faults(faults):
             frames = [replace(f, odometry=self._odometry_for(f)) for f in frames]
         for name, fed in self._sensors.items():
@@ -253,7 +253,7 @@ class BagFrames:
         return frame
 
     def _odometry_for(self, frame: Frame) -> Odometry | None:
-        odometry = odometry_of(self._transforms, frame)
+        odometry = odometry_of(self.transforms, frame)
         if odometry is None and self._unchosen:
             raise FrameError(self._unchosen)
         return odometry

@@ -46,10 +46,11 @@ def turns_to(up: Doubles | None, last: int | None = None) -> int | None:
     return last if is_held else round(turns) % 4
 
 
-def turns_between(transforms: Transforms, optical: str, body: str) -> int | None:
-    """`turns_to` the z axis of `body`, if TF joins the two frames."""
-    joined = transforms.connected(optical, body)
-    return turns_to(_axis(transforms, optical, body)) if joined else None
+def turns_in(transforms: Transforms, frame: Frame, body: str) -> tuple[int, int | None]:
+    """The turns that make a picture upright; and `turns_to` the z axis of `body`, if TF has it."""
+    optical = frame_of(frame.frame_id)
+    is_known = transforms.connected(optical, body) and not frame.frame_fault
+    return frame.turns or 0, turns_to(_axis(transforms, optical, body)) if is_known else None
 
 
 def frame_fault(frame: str, up: Doubles | None) -> str:

@@ -17,6 +17,7 @@ from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.fields import stamp_ns
 from adaptive_depth_ros.recordings.bag import open_bag
+from adaptive_depth_ros.recordings.bag_writer import write_recording
 from adaptive_depth_ros.recordings.folder import FrameFolder
 
 
@@ -101,6 +102,8 @@ def test_a_video_gives_arrays_and_a_preview_video(cli, photo, tmp_path):
         (["--quality", "best"], "allowed: fast"),
         (["--domain", "x"], "no domain 'x'"),
         (["--model", "/nowhere"], "written by pretrain"),
+        (["--outputs", "cloud"], "give some of depth,uncertainty,points,scan"),
+        (["--outputs", "scan"], "need a bag"),
     ],
 )
 def test_bad_flags_end_with_a_message(cli, place, tmp_path, flags, message):
@@ -133,3 +136,31 @@ def test_domains_are_listed_shown_removed_and_rolled_back(cli, tmp_path):
     cli("domains", "remove", "yard")
     assert "yard" not in cli("domains")
     assert "no domain 'indoor' in" in cli("domains", "remove", "indoor", fails=True)
+
+
+def test_a_bag_gets_each_output_that_is_asked_for(cli, drive, tmp_path):
+    write_recording(tmp_path / "in", drive[:3])
+    names = ("image", "uncertainty", "points", "scan")
+    outputs = ("--outputs", "depth, Uncertainty,points,scan", "--camera-height", 1.0)
+    cli("run", tmp_path / "in", "--out", tmp_path / "out", *outputs)
+    with open_bag(tmp_path / "out") as bag:
+        depths, errors, clouds, scans = topics = [
+            [*map(bag.decode, bag.records([f"/depth/{name}"]))] for name in names
+        ]
+    assert all([*map(stamp_ns, one)] == [f.stamp_ns for f in drive[:3]] for one in topics)
+    depth_m, error = (one[0].data.view("f4") for one in (depths, errors))
+    np.testing.assert_array_equal(np.isfinite(error), np.isfinite(depth_m))
+    assert 0.02 < np.nanmedian(error) < 0.5
+    z_m = clouds[0].data.view("f4").reshape(-1, clouds[0].point_step // 4)[:, 2]
+    assert np.nanmedian(z_m) == pytest.approx(np.median(depth_m[np.isfinite(depth_m)]), rel=0.05)
+    assert np.isfinite(scans[-1].ranges).any()
+
+
+def test_a_frame_folder_gets_uncertainty_beside_depth(cli, place, estimator, tmp_path):
+    cli("run", place, "--out", tmp_path / "out", "--max-frames=1", "--outputs=depth,uncertainty")
+    frame = FrameFolder(place)[0]
+    np.testing.assert_allclose(
+        np.load(tmp_path / "out/000.uncertainty.npy"),
+        estimator(frame.image, frame.camera).uncertainty,
+        rtol=0.1,
+    )

@@ -9,7 +9,6 @@ from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from adaptive_depth_ros.messages.clouds import (
-    CLOUD_FIELDS,
     cloud_fields,
     cloud_points,
     decode_cloud,
@@ -57,10 +56,7 @@ def test_we_read_cv_bridges_depth_and_png(bridge):
 def test_clouds_both_ways_with_sensor_msgs_py():
     theirs = pytest.importorskip("sensor_msgs_py.point_cloud2")
     points = cloud_points(DEPTH_M, noise(), CAMERA)
-    layout = [
-        PointField(name=n, offset=4 * i, datatype=7, count=1) for i, n in enumerate(CLOUD_FIELDS)
-    ]
-    ours = message(PointCloud2, cloud_fields(points) | {"fields": layout})
+    ours = message(PointCloud2, cloud_fields(points, PointField))
     np.testing.assert_array_equal(theirs.read_points_numpy(ours, skip_nans=True), points)
     made = theirs.create_cloud_xyz32(Header(), points[:, :3].copy())
     np.testing.assert_array_equal(decode_cloud(made)[0], points[:, :3])
