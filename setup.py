@@ -24,7 +24,8 @@ setup(
             "nodes/*.xml",
             "evaluation/*.html",
             "weights/*.*",
-            "weights/domains/*.safetensors",
+            "weights/*/*.safetensors",
+            "weights/*/domains/*.safetensors",
         ]
     },
     data_files=[

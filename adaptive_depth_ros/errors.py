@@ -33,5 +33,9 @@ class ModelError(DepthError):
     """Weights, a domain or a device cannot be used."""
 
 
+class OtherEncoderError(ModelError):
+    """A domain is sound, but belongs to another model."""
+
+
 class RefusedError(DepthError):
     """A new domain would not improve the bank."""

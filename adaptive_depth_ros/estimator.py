@@ -276,7 +276,7 @@ class DepthEstimator:
         """Pick up changes to the bank, or a `catalogue` that has."""
         catalogue = catalogue or self.catalogue.reloaded()
         for domain in catalogue.domains.values():
-            self.network.prepare(domain)
+            self.network.prepare(catalogue.weights_of(domain))
         with self._changing:
             self.selector = self.selector_for(catalogue)
 
@@ -298,10 +298,12 @@ def _open_model(settings: Settings) -> tuple[Network, Selector | None]:
             )
         return resnet.ResnetNetwork(folder / resnet.FILE, settings), None
     catalogue = Catalogue.load(settings)
-    selector = Selector(settings, catalogue, open_encoder(settings))
+    selector = Selector(
+        settings, catalogue, open_encoder(settings, catalogue.base.shape.encoder_size)
+    )
     network = open_network(settings, selector.encoder, catalogue.checkpoint)
-    for domain in (catalogue.base, *catalogue.domains.values()):
-        network.prepare(domain)
+    for domain in (catalogue.base, *catalogue.domains.values(), *selector.named.values()):
+        network.prepare(catalogue.weights_of(domain))
     return network, selector
 
 

@@ -7,11 +7,14 @@ from torch import Tensor
 from transformers import Dinov2Config, Dinov2Model
 
 from adaptive_depth_ros.networks.dinov2 import encoder as dino
+from adaptive_depth_ros.networks.dinov2.sizes import HEAD_WIDTH, SMALL
 
 
 def stock_encoder(folder: Path | None = None) -> Dinov2Model:
     """The encoder as transformers runs it."""
-    config = Dinov2Config(hidden_size=dino.WIDTH, num_attention_heads=dino.HEADS, image_size=518)
+    config = Dinov2Config(
+        hidden_size=SMALL.width, num_attention_heads=SMALL.width // HEAD_WIDTH, image_size=518
+    )
     return Dinov2Model.from_pretrained(dino.find_weights(folder).parent, config=config).eval()
 
 
@@ -22,9 +25,11 @@ def literal_taps(model: Dinov2Model, image: Tensor, prompts: Tensor) -> list[Ten
     )
     tokens, taps = model.embeddings((image - mean) / std), []
     for index, block in enumerate(model.encoder.layer):
-        extra = prompts[index - dino.PLAIN_BLOCKS] if index >= dino.PLAIN_BLOCKS else prompts[0, :0]
+        extra = (
+            prompts[index - SMALL.plain_blocks] if index >= SMALL.plain_blocks else prompts[0, :0]
+        )
         joined = block(torch.cat([tokens[:, :1], extra[None], tokens[:, 1:]], 1))
         tokens = torch.cat([joined[:, :1], joined[:, 1 + len(extra) :]], 1)
-        if index + 1 in dino.TAPS:
+        if (index + 1) % SMALL.plain_blocks == 0:
             taps.append(tokens)
     return taps

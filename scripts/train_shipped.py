@@ -1,19 +1,26 @@
-"""Train everything that ships: `make weights DATA=DIR`. Run it again to resume."""
+"""Train everything that ships: `make weights DATA=DIR`. Run it again to resume.
+
+Stages may be named after DIR, to run some of them side by side.
+"""
 
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from adaptive_depth_ros.bank.catalogue import SHIPPED_MODEL, STARTERS
+from adaptive_depth_ros.bank.catalogue import OPEN_TERMS, SHIPPED_MODEL
+from adaptive_depth_ros.learning.views import Source
+from adaptive_depth_ros.pretraining.starters import write_starters
+from adaptive_depth_ros.recordings.folder import FrameFolder
 
 WORK = Path("out/weights")
-INDOOR = ("nyu", "nyu_unscaled")
-OUTDOOR = ("kitti_lidar", "kitti_stereo", "other_cameras")
-RENDERED_FRAMES = 1200
-NYU = "NYU Depth V2 (no stated licence)"
-KITTI = "KITTI (CC BY-NC-SA 3.0)"
-OTHERS = "DDAD, nuScenes, RELLIS-3D (CC BY-NC-SA), OpenCalib (Apache-2.0), TartanAir (CC BY 4.0)"
+INDOOR = ("nyu", "nyu_unscaled", "rooms", "close_up")
+OUTDOOR = ("kitti_lidar", "kitti_stereo", "other_cameras", "astyx", "more_roads")
+RENDERED, TEXTURED = WORK / "own_textures", WORK / "photo_textures"
+TAUGHT = WORK / "taught"
+RENDERED_FRAMES, TEXTURED_FRAMES = 16_000, 5000
+TERMS = "non-commercial: real training data, listed in the model card"
 
 
 def step(result: Path, *arguments: object) -> None:
@@ -24,40 +31,67 @@ def step(result: Path, *arguments: object) -> None:
         )
 
 
-def main(data: Path) -> None:
-    """Render, label the sky, pretrain, learn the starters, and copy the result into the package."""
-    rendered, labelled, model = WORK / "rendered", WORK / "labelled", WORK / "model"
-    indoor, outdoor = [data / name for name in INDOOR], [labelled / name for name in OUTDOOR]
-    step(rendered / "frames.csv", "render", "--out", rendered, "--frames", RENDERED_FRAMES)
-    step(outdoor[-1], "label-sky", *(data / name for name in OUTDOOR), "--out", labelled)
-    terms = f"non-commercial: {NYU}, {KITTI}, {OTHERS}"
-    step(
-        model / "base.safetensors",
-        "pretrain",
-        *indoor,
-        *outdoor,
-        rendered,
-        "--out",
-        model,
-        "--terms",
-        terms,
-    )
-    for name, folders, terms in (("indoor", indoor, NYU), ("driving", outdoor[:2], KITTI)):
-        place = ("--name", name, "--model", model, "--bank", model / STARTERS, "--terms", terms)
-        step(
-            model / STARTERS / f"{name}.safetensors",
-            "learn",
-            *folders,
-            *place,
-            "--preset",
-            "thorough",
-            # The base model has trained on the same frames, so a starter may only equal it.
-            "--force",
-        )
-    shutil.copytree(model, SHIPPED_MODEL, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+def measured(data: Path) -> list[Path]:
+    """The real frame folders, the outdoor ones with their sky."""
+    return [data / name for name in INDOOR] + [WORK / "sky" / name for name in OUTDOOR]
 
+
+def pretrain(name: str, terms: str, *arguments: object) -> None:
+    """Train one model."""
+    out = WORK / name
+    step(out / "base.safetensors", "pretrain", *arguments, "--out", out, "--terms", terms)
+
+
+def prepare(data: Path) -> None:
+    """Render, and label the sky."""
+    step(RENDERED / "frames.csv", "render", "--out", RENDERED, "--frames", RENDERED_FRAMES)
+    textures = ("--photos", data, "--first-seed", RENDERED_FRAMES, "--frames", TEXTURED_FRAMES)
+    step(TEXTURED / "frames.csv", "render", "--out", TEXTURED, *textures)
+    step(measured(data)[-1], "label-sky", *(data / name for name in OUTDOOR), "--out", WORK / "sky")
+
+
+def _sources(folders: list[Path]) -> list[Source]:
+    return [Source.whole(FrameFolder(folder)) for folder in folders]
+
+
+def ship(name: str, place: Path, indoor: list[Source], driving: list[Source]) -> None:
+    """Add the starters, and copy the model into the package."""
+    write_starters(WORK / name, {"indoor": indoor, "driving": driving})
+    shutil.copytree(WORK / name, place, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+
+
+def _real_kinds(data: Path) -> list[list[Source]]:
+    return [_sources([data / name for name in names]) for names in (INDOOR, OUTDOOR)]
+
+
+def large(data: Path) -> None:
+    """The large model."""
+    pretrain("large", TERMS, *measured(data), RENDERED, TEXTURED, "--network", "dinov2-large")
+    ship("large", SHIPPED_MODEL / "large", *_real_kinds(data))
+
+
+def default(data: Path) -> None:
+    """The default model, which the large one teaches."""
+    step(TAUGHT, "label-depth", *measured(data), "--model", "large", "--out", TAUGHT)
+    pretrain("default", TERMS, *measured(data), *sorted(TAUGHT.iterdir()), RENDERED, TEXTURED)
+    ship("default", SHIPPED_MODEL, *_real_kinds(data))
+
+
+def rendered(_data: Path) -> None:
+    """The model that sees no photograph, and no teacher."""
+    pretrain("rendered", OPEN_TERMS, RENDERED)
+    frames = FrameFolder(RENDERED)
+    streets, rooms = ([Source(frames, range(first, len(frames), 2))] for first in (0, 1))
+    ship("rendered", SHIPPED_MODEL / "rendered", rooms, streets)
+
+
+STAGES: dict[str, Callable[[Path], None]] = {
+    stage.__name__: stage for stage in (prepare, large, default, rendered)
+}
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2 or not (Path(sys.argv[1]) / INDOOR[0]).is_dir():
+    folder, *named = sys.argv[1:] or [""]
+    if not (Path(folder) / INDOOR[0]).is_dir() or set(named) - set(STAGES):
         sys.exit(f"usage: make weights DATA=DIR, where DIR holds {', '.join(INDOOR + OUTDOOR)}")
-    main(Path(sys.argv[1]))
+    for name in named or STAGES:
+        STAGES[name](Path(folder))

@@ -20,6 +20,7 @@ from adaptive_depth_ros.learning.stages import Plan
 from adaptive_depth_ros.messages.camera_info import info_fields
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.model import DESCRIPTOR_SIZE, DomainWeights
+from adaptive_depth_ros.networks.dinov2.sizes import SMALL
 from adaptive_depth_ros.pretraining.rendering.drives import Drive, render_drive, with_cheap_odometry
 from adaptive_depth_ros.recordings import bag as bags
 from adaptive_depth_ros.recordings.bag_writer import (
@@ -192,15 +193,16 @@ def write_place(folder, **options):
     return folder
 
 
-def small_domain(name, seed=0, centre=None):
+def small_domain(name, seed=0, centre=None, size=SMALL):
     torch.manual_seed(seed)
     centre = torch.zeros(DESCRIPTOR_SIZE) if centre is None else centre
     routing = {
         "descriptors": centre + 0.001 * torch.randn(8, DESCRIPTOR_SIZE),
         "handicap": torch.ones(1),
     }
+    weights = DomainWeights(DecoderShape(32, 1, 4, 8, encoder=size.name), 2)
     return Domain.from_weights(
-        name, DomainWeights(DecoderShape(32, 1, 4, 8), 2), routing, about={"seed": seed}
+        name, weights, routing, about={"seed": seed}, encoder_sha256=size.sha256
     )
 
 

@@ -16,12 +16,12 @@ from adaptive_depth_ros.anchors.correction import (
     without_wild,
 )
 from adaptive_depth_ros.anchors.floor import Floor
-from adaptive_depth_ros.anchors.fusion import fuse, narrowed
+from adaptive_depth_ros.anchors.fusion import fuse, remaining_error
 from adaptive_depth_ros.anchors.matching import View
 from adaptive_depth_ros.anchors.motion import Motion, Triangulation
 from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
 from adaptive_depth_ros.errors import FrameError
-from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.frame import FARTHEST_M, Frame
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.obstacles import Ground
 from adaptive_depth_ros.geometry.pictures import hide, resize_nearest, resized, values_at
@@ -119,11 +119,13 @@ class Anchors:
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor
-        error, fault = prediction.error, self._motion.check.fault if frame.odometry else None
+        if not depth_m.max() <= FARTHEST_M:
+            depth_m[(depth_m > FARTHEST_M) & (depth_m < np.inf)] = FARTHEST_M
+        fault = self._motion.check.fault if frame.odometry else None
         return Anchored(
             depth_m,
             scale * factor,
-            narrowed(error, fit.coverage) if fit and error is not None else error,
+            remaining_error(prediction, fit),
             ranged.places if ranged else None,
             np.c_[seen.points.places, np.exp(seen.points.log_depth, dtype=np.float32)]
             if seen

@@ -63,6 +63,11 @@ def _between_points(seen: Triangulation, log_depth: Floats, error: Floats) -> Fl
     return dense
 
 
-def narrowed(error: Floats, coverage: Floats) -> Floats:
-    """The error to expect after a fit."""
-    return error * resized(np.sqrt(1 - _EXPLAINED * coverage**2), error.shape)
+def remaining_error(prediction: Prediction, fit: Fit | None) -> Floats | None:
+    """The error to expect in all. Points narrow its local part, and bring their own scale."""
+    if (error := prediction.error) is None:
+        return None
+    if fit is None:
+        return np.hypot(error, np.float32(prediction.scale_error))
+    narrowed = error * resized(np.sqrt(1 - _EXPLAINED * fit.coverage**2), error.shape)
+    return np.hypot(narrowed, np.float32(min(prediction.scale_error, fit.scale_variance**0.5)))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from adaptive_depth_ros.bank.domain import SUFFIX, Domain, read_domain
 from adaptive_depth_ros.bank.names import check_name
-from adaptive_depth_ros.errors import ModelError
+from adaptive_depth_ros.errors import ModelError, OtherEncoderError
 from adaptive_depth_ros.files import staged, write_atomically
-from adaptive_depth_ros.networks.dinov2.encoder import WEIGHTS_SHA256
+from adaptive_depth_ros.networks.dinov2.sizes import SMALL
 
 MAX_DOMAINS = 256
 _Stamp = tuple[int, int, int]
@@ -24,7 +24,9 @@ class Contents:
 
     domains: dict[str, Domain] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
-    """Why each file that was skipped was skipped."""
+    """What is wrong with each file that cannot be read."""
+    foreign: dict[str, str] = field(default_factory=dict)
+    """Whose each domain is that another model keeps in the same bank."""
     stamps: dict[str, _Stamp] = field(default_factory=dict)
 
     @property
@@ -39,7 +41,7 @@ class Bank:
     """Readers need no lock, because every change is one rename."""
 
     folder: Path
-    encoder_sha256: str = WEIGHTS_SHA256
+    encoder_sha256: str = SMALL.sha256
 
     def path(self, name: str) -> Path:
         """Where the domain called `name` is, or would be."""
@@ -69,9 +71,12 @@ class Bank:
         for name, stamp in contents.stamps.items():
             if name in previous.domains:
                 contents.domains[name] = previous.domains[name]
-            if previous.stamps.get(name) != stamp or name in previous.problems:
+            if previous.stamps.get(name) != stamp or name in previous.problems | previous.foreign:
                 try:
                     contents.domains[name] = read_domain(self.path(name), self.encoder_sha256)
+                except OtherEncoderError as error:
+                    contents.domains.pop(name, None)
+                    contents.foreign[name] = str(error)
                 except ModelError as error:
                     contents.problems[name] = str(error)
         return contents
@@ -80,10 +85,18 @@ class Bank:
         """The earlier versions of a domain, oldest first."""
         return sorted(self._history(name).glob("[0-9]" * 6 + SUFFIX))
 
-    def check_writable(self) -> None:
-        """Fail now if `add` could not write."""
+    def check_writable(self, name: str) -> None:
+        """Fail now if `add` could not write a domain of this name."""
         with self._writing():
-            pass
+            self._check_own(name)
+
+    def _check_own(self, name: str) -> None:
+        try:
+            read_domain(self.path(name), self.encoder_sha256)
+        except OtherEncoderError as error:
+            raise ModelError(f"{error}; choose another name, or remove that domain") from error
+        except ModelError:
+            return
 
     def add(self, domain: Domain, revise: Callable[[Domain], Domain] | None = None) -> Path:
         """Store a domain, keeping any version that it replaces.
@@ -92,6 +105,7 @@ class Bank:
         """
         path = self.path(domain.name)
         with self._writing():
+            self._check_own(domain.name)
             domain = revise(domain) if revise else domain
             if len({*self.stamps(), domain.name}) > MAX_DOMAINS:
                 raise ModelError(f"the bank {self.folder} is at its limit of {MAX_DOMAINS} domains")

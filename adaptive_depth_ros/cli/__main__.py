@@ -30,6 +30,7 @@ for command in (
     pretrain.pretrain,
     pretrain.render,
     pretrain.label_sky,
+    pretrain.label_depth,
 ):
     app.command()(command)
 

@@ -1,7 +1,8 @@
 """`adaptive-depth pretrain`, and the commands that prepare its data."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,9 +15,9 @@ from adaptive_depth_ros.files import new_folder
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.progress import Progress
-from adaptive_depth_ros.recordings.folder import INDEX, write_frame, write_index
+from adaptive_depth_ros.recordings.folder import INDEX, LazyFrames, write_frame, write_index
 from adaptive_depth_ros.recordings.inputs import open_frames
-from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
+from adaptive_depth_ros.settings import EncoderSettings, ModelSettings, PretrainSettings
 
 Folders = Annotated[
     list[Path], typer.Argument(metavar="FOLDER...", help="Frame folders or public datasets.")
@@ -24,14 +25,14 @@ Folders = Annotated[
 NewFolder = Annotated[Path, typer.Option(help="A new folder.")]
 
 
-def _open(folder: Path) -> tuple[str, Sequence[Frame]]:
+def _open(folder: Path) -> tuple[str, LazyFrames]:
     if not (frames := open_frames(folder, LensSource(), truth=True)):
         raise RecordingError(f"no {INDEX} in {folder}, and no known dataset")
     print_faults(frames.left_out)
     return frames.prefix + folder.resolve().name, frames
 
 
-def _by_name(folders: list[Path]) -> dict[str, Sequence[Frame]]:
+def _by_name(folders: list[Path]) -> dict[str, LazyFrames]:
     named = dict(map(_open, folders))
     if len(named) < len(folders):
         raise DepthError("two of the folders have the same name; rename one")
@@ -70,15 +71,44 @@ def render(
     ] = 0,
     mount: Annotated[
         float | None,
-        typer.Option(min=0.15, max=2.6, help="Camera height in metres. Default: random."),
+        typer.Option(min=0.15, max=2.6, help="Camera height in metres. Default: any viewpoint."),
+    ] = None,
+    photos: Annotated[
+        Path | None,
+        typer.Option(
+            help="Use the JPEG files below this folder as textures. Their terms then apply."
+        ),
     ] = None,
 ) -> None:
     """Render streets and rooms with exact depth and sky, as a frame folder."""
     from adaptive_depth_ros.pretraining.rendering.dataset import write_rendered
 
+    pictures = (
+        sorted(p for p in photos.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
+        if photos
+        else []
+    )
+    if photos and not pictures:
+        raise RecordingError(f"no JPEG file below {photos}")
     with new_folder(out) as draft, progress_bars() as report:
-        for done in write_rendered(draft, range(first_seed, first_seed + frames), mount):
+        for done in write_rendered(draft, range(first_seed, first_seed + frames), mount, pictures):
             report(Progress("rendering", done, frames))
+
+
+def _write_labelled(
+    recordings: dict[str, LazyFrames],
+    labelled: Iterable[Iterable[Frame]],
+    out: Path,
+    ending: str = "",
+) -> None:
+    with new_folder(out) as draft, progress_bars() as report:
+        for (name, source), frames in zip(recordings.items(), labelled, strict=True):
+            rows, folder = [], draft / (name + ending)
+            for number, frame in enumerate(frames):
+                row = write_frame(replace(frame, name=f"{number:06d}"), folder)
+                rows.append(row | {"scene": source.scenes[number] if source.scenes else ""})
+                report(Progress(name, len(rows), len(source)))
+            write_index(rows, folder)
 
 
 @with_settings
@@ -88,11 +118,17 @@ def label_sky(folders: Folders, out: NewFolder, *, hardware: EncoderSettings) ->
     from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
     from adaptive_depth_ros.pretraining import sky_labels
 
-    with new_folder(out) as draft, progress_bars() as report:
-        labelled = sky_labels.label_sky(open_encoder(hardware), list(recordings.values()))
-        for name, frames in zip(recordings, labelled, strict=True):
-            rows = []
-            for number, frame in enumerate(frames):
-                rows.append(write_frame(replace(frame, name=f"{number:06d}"), draft / name))
-                report(Progress(name, len(rows), len(recordings[name])))
-            write_index(rows, draft / name)
+    _write_labelled(
+        recordings, sky_labels.label_sky(open_encoder(hardware), list(recordings.values())), out
+    )
+
+
+@with_settings
+def label_depth(folders: Folders, out: NewFolder, *, teacher: ModelSettings) -> None:
+    """Copy frame folders into OUT, with a model's dense depth held to their own."""
+    recordings = _by_name(folders)
+    from adaptive_depth_ros.estimator import DepthEstimator
+    from adaptive_depth_ros.pretraining.teacher import SETTINGS, taught
+
+    label = partial(taught, DepthEstimator(**asdict(teacher), **SETTINGS))
+    _write_labelled(recordings, (map(label, f) for f in recordings.values()), out, "_taught")

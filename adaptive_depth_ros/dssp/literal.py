@@ -19,19 +19,24 @@ def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int
 
 
 @torch.no_grad()
-def select_by_prompts(encoder: Encoder, frame: Frame, quality: str, domains: list[Domain]) -> str:
+def select_by_prompts(
+    encoder: Encoder, frame: Frame, quality: str, domains: dict[str, Domain]
+) -> str:
     """The name that Eq. 19 gives, from an encoder pass without prompts."""
     features = encoder(input_image(frame.image, frame.camera, quality, encoder.device))[-1][0, 1:]
-    return domains[domain_identity(features, [d.tensors["prompts.specific"] for d in domains])].name
+    prompts = [domain.tensors["prompts.specific"] for domain in domains.values()]
+    return list(domains)[domain_identity(features, prompts)]
 
 
 def with_newest_shared_prompt(domains: dict[str, Domain]) -> dict[str, Domain]:
     """The paper keeps one shared prompt, so each new domain moves it under all the old ones."""
-    in_order = sorted(domains.values(), key=lambda domain: domain.learned_at)
+    in_order = sorted(
+        (d for d in domains.values() if d.tensors), key=lambda domain: domain.learned_at
+    )
     newest = {domain.prompt_length: domain.tensors["prompts.shared"] for domain in in_order}
-    return {
-        name: replace(
+    return domains | {
+        domain.name: replace(
             domain, tensors=domain.tensors | {"prompts.shared": newest[domain.prompt_length]}
         )
-        for name, domain in domains.items()
+        for domain in in_order
     }

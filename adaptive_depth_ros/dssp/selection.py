@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ _CAPTURE_MARGIN = 1.02
 _FEWEST_KEPT = 0.7
 _FRAMES_TO_SWITCH = 3
 _SURELY_BETTER = 1.5
+_HELD_WITHIN = 1.15
+"""In radii. A stream along a domain's rim would otherwise go in and out."""
 
 
 @torch.no_grad()
@@ -139,10 +141,13 @@ class Hysteresis:
 
     def release(self) -> None:
         """Let the next frame decide alone."""
-        self._frames_outvoted = _FRAMES_TO_SWITCH
+        self._current = None
 
     def update(self, match: Match) -> str:
         """The domain to use for the newest frame."""
+        nearest = min(match.distances, key=match.distances.__getitem__, default=BASE)
+        if nearest == self._current and match.novelty <= _HELD_WITHIN:
+            match = replace(match, name=nearest)
         self._frames_outvoted = 0 if match.name == self._current else self._frames_outvoted + 1
         if (
             self._current is None
@@ -196,7 +201,8 @@ class Selector:
         stored = catalogue.domains
         if settings.shared_prompt == "newest":
             stored = with_newest_shared_prompt(stored)
-        known = (earlier.named if earlier else {}) | stored
+        present = catalogue.contents.domains | stored
+        known = (earlier.named if earlier else {}) | present
         listed = settings.domains.replace(",", " ").split()
         self.named: dict[str, Domain] = {
             name: known.get(name) or catalogue.get(name)
@@ -207,23 +213,25 @@ class Selector:
         self._router = Router(catalogue.base, list(self._candidates.values()))
         self.problems = list(catalogue.contents.problems.values()) + [
             f"domain {name!r} has left the bank, but stays in use while a setting names it"
-            for name in sorted(self.named.keys() - {BASE, *stored})
+            for name in sorted(self.named.keys() - {BASE, *present})
         ]
 
     def __call__(
         self, network: Network, frame: Frame, hysteresis: Hysteresis, last: Weights | None
     ) -> tuple[Selection, Prediction]:
         """One pass under the last frame's domain, and a second only if another is selected."""
-        expected, quality = last or self._domain(BASE), self.settings.quality
+        weights_of = self.catalogue.weights_of
+        expected, quality = last or weights_of(self._domain(BASE)), self.settings.quality
         prediction = network(frame.image, frame.camera, expected, quality)
-        if self.settings.selection == "prompts" and (domains := list(self._candidates.values())):
+        if self.settings.selection == "prompts" and self._candidates:
+            domains = {name: weights_of(domain) for name, domain in self._candidates.items()}
             match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
         else:
             match = self._router.match(np.asarray(prediction.descriptor))
         domain, log_ratio = self._domain(chosen := hysteresis.update(match)), 0.0
-        if domain is not expected:
+        if (weights := weights_of(domain)) is not expected:
             before = prediction.log_depth.clone()
-            prediction = network(frame.image, frame.camera, domain, quality)
+            prediction = network(frame.image, frame.camera, weights, quality)
             log_ratio = float((prediction.log_depth - before).median().nan_to_num())
         checkpoint = self.catalogue.checkpoint
         if checkpoint and not checkpoint.is_metric and domain.name == BASE:
@@ -231,7 +239,7 @@ class Selector:
                 f"{self.settings.model} gives relative depth, without metres, and no learned "
                 "domain fits the frame; learn this place with the same model first"
             )
-        return Selection(domain, domain.name, chosen == BASE, match.novelty, log_ratio), prediction
+        return Selection(weights, domain.name, chosen == BASE, match.novelty, log_ratio), prediction
 
     def novelty(self, prediction: Prediction) -> float:
         """A frame's distance to the nearest domain, in its radii."""

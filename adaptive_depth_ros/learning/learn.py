@@ -24,7 +24,6 @@ from adaptive_depth_ros.learning.domain_fit import PRESETS, LearnRecipe, fit_dom
 from adaptive_depth_ros.learning.training_set import Request, label, read_split
 from adaptive_depth_ros.learning.validation import calibrated
 from adaptive_depth_ros.learning.views import Source
-from adaptive_depth_ros.networks.dinov2.encoder import PROMPTED_BLOCKS, WIDTH
 from adaptive_depth_ros.networks.dinov2.inputs import input_image
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights, PromptedModel
 from adaptive_depth_ros.networks.hub import HubNetwork
@@ -67,7 +66,9 @@ def _last_shared_prompt(catalogue: Catalogue, length: int = 0) -> torch.Tensor |
     kin = [
         domain
         for domain in catalogue.domains.values()
-        if domain.about.get("base") == catalogue.base.digest and length in (0, domain.prompt_length)
+        if domain.tensors
+        and domain.about.get("base") == catalogue.base.digest
+        and length in (0, domain.prompt_length)
     ]
     return max(kin, key=lambda d: d.learned_at).tensors["prompts.shared"] if kin else None
 
@@ -85,7 +86,9 @@ def _fit(
     if recipe.prompt_length:
         first = next(iter(sources[0]))
         image = input_image(first.image, first.camera, "balanced", encoder.device)
-        weights.prompts = Prompts(PROMPTED_BLOCKS, recipe.prompt_length, WIDTH).to(encoder.device)
+        weights.prompts = Prompts(
+            len(encoder.prompted), recipe.prompt_length, encoder.size.width
+        ).to(encoder.device)
         weights.prompts.start_from(encoder.block_inputs(image))
     if (shared := _last_shared_prompt(catalogue, weights.prompts.shared.shape[1])) is not None:
         weights.prompts.shared.data.copy_(shared)
@@ -123,7 +126,7 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
     recipe, faults = recipe or PRESETS[request.settings.preset], Counter[str]()
     estimator = DepthEstimator(**asdict(request.model))
     catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
-    catalogue.bank.check_writable()
+    catalogue.bank.check_writable(request.name)
     recordings, held, evidence, is_anchored = read_split(request, recipe, estimator, faults, report)
     recipe = recipe.for_anchored_labels(sum(map(len, recordings))) if is_anchored else recipe
     report(Progress("checking", 0, 1))

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from adaptive_depth_ros.learning.appearance import vary_appearance
 from adaptive_depth_ros.learning.loop import Group, Optimisation
@@ -21,7 +22,7 @@ from adaptive_depth_ros.networks.devices import keep_freed_memory, mixed_precisi
 from adaptive_depth_ros.networks.dinov2.model import Decoded, PromptedModel
 
 Loss = Callable[[Decoded, Batch], Tensor]
-_LAST_REFRESH = 0.85
+_LAST_REFRESH = 0.93
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Plan:
     weight_decay: float = 0.1
     muon: bool = False
     appearance: float = 1.0
+    dropout: float = 0.0
+    """The share of a cached view's feature channels that each step leaves out."""
 
     @property
     def steps(self) -> int:
@@ -53,18 +56,28 @@ class Plan:
 class _Cached(NamedTuple):
     batch: Batch
     features: Tensor
+    """In int8, as multiples of each view's and channel's `unit`."""
+    unit: Tensor
     patches: PatchTruth
 
 
 class Training:
-    """Trains `network.weights` in place."""
+    """Trains `network.weights` in place; of the decoder, `only` some layers if they are given."""
 
-    def __init__(self, network: PromptedModel, views: Views, plan: Plan, loss: Loss) -> None:
+    def __init__(
+        self,
+        network: PromptedModel,
+        views: Views,
+        plan: Plan,
+        loss: Loss,
+        only: nn.Module | None = None,
+    ) -> None:
         keep_freed_memory()
         self._network, self._views, self._plan, self._loss = network, views, plan, loss
         self._device, weights = network.encoder.device, network.weights
+        weights.requires_grad_(False)
         groups = [
-            Group(weights.decoder, plan.decoder_rate),
+            Group(only or weights.decoder, plan.decoder_rate),
             Group(weights.adapter, plan.adapter_rate),
             Group(weights.prompts, plan.prompt_rate, first_step=plan.cached_steps),
         ]
@@ -96,13 +109,13 @@ class Training:
     def _encode(self, batch: Batch, number: int) -> _Cached:
         image = self._varied(batch, number)
         with mixed_precision(self._device):
-            features = self._network.encode(image).bfloat16()
+            features = self._network.encode(image).float()
+        unit = features.abs().amax(1, keepdim=True) / 127
         compact = batch._replace(
             image=(image * 255).round().byte(),
-            log_depth=batch.log_depth.half(),
             sky=batch.sky.half(),
         )
-        return _Cached(compact, features, patch_truth(batch))
+        return _Cached(compact, (features / unit).round().char(), unit, patch_truth(batch))
 
     def _cached_items(self) -> Iterator[_Cached]:
         """Draw from a pool that new views keep joining, which bounds memory but not variety."""
@@ -110,7 +123,8 @@ class Training:
 
         def due(step: int) -> int:
             share = min(step / (_LAST_REFRESH * plan.cached_steps), 1)
-            return max(round(plan.encoded * (0.15 + 0.85 * share)), 1)
+            first = min(0.15 * plan.encoded, plan.pool / 2)
+            return max(round(first + (plan.encoded - first) * share), 1)
 
         if self.optimisation.step >= plan.cached_steps:
             return
@@ -128,7 +142,11 @@ class Training:
 
     def _features(self, item: _Cached) -> Tensor:
         mixed = torch.is_autocast_enabled(self._device.type)
-        return item.features if mixed else item.features.float()
+        torch.manual_seed(self._views.seed * 10**9 - self.optimisation.step)
+        unit = functional.dropout(item.unit, self._plan.dropout).to(
+            torch.bfloat16 if mixed else torch.float32
+        )
+        return item.features.to(unit.dtype) * unit
 
     def _patch_loss(self, item: _Cached) -> Tensor:
         with mixed_precision(self._device):
@@ -136,9 +154,7 @@ class Training:
         return patch_loss(self._network.weights.adapter(coarse), item.patches, item.batch.metric)
 
     def _cached_loss(self, item: _Cached) -> Tensor:
-        batch = item.batch._replace(
-            log_depth=item.batch.log_depth.float(), sky=item.batch.sky.float()
-        )
+        batch = item.batch._replace(sky=item.batch.sky.float())
         with mixed_precision(self._device):
             prediction = self._network.weights(self._features(item), batch.rays, batch.image / 255)
         return self._loss(prediction, batch)

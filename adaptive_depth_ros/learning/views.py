@@ -19,13 +19,13 @@ from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats
 from adaptive_depth_ros.geometry.pictures import shrink
 from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH
-from adaptive_depth_ros.networks.dinov2.encoder import PATCH
 from adaptive_depth_ros.networks.dinov2.inputs import (
     PATCH_BUDGETS,
     log_focal,
     patch_grid,
     patch_rays,
 )
+from adaptive_depth_ros.networks.dinov2.sizes import PATCH
 
 
 class Batch(NamedTuple):
@@ -38,8 +38,9 @@ class Batch(NamedTuple):
     """(B, 1, h, w), in the model's output space."""
     sky: Tensor
     log_focal: Tensor
-    """(B, 1, 1, 1), as is `metric`."""
+    """(B, 1, 1, 1), as are `metric` and `exact`."""
     metric: Tensor
+    exact: Tensor
 
     def to(self, device: torch.device) -> Batch:
         """The batch on `device`."""
@@ -61,19 +62,30 @@ class Variety:
     qualities: tuple[float, float, float] = (0.2, 0.72, 0.08)
     """The shares of batches at each input size."""
     flip: bool = True
+    close: float = 0.0
+    """The share of views that magnify a surface as if the camera had been driven up to it."""
+    askew: float = 0.0
+    """The share of views with any roll at all."""
 
 
+_CLOSE_M, _CLOSE_ZOOMS = (0.1, 0.45), (2.5, 16)
 _OTHER_ASPECTS = (0.6, 0.75, 1.0, 4 / 3, 16 / 9, 2.4)
 
 
+def _close_zoom(frame: Frame, variety: Variety, rng: np.random.Generator) -> float | None:
+    """For a `close` view, the zoom that brings the frame's usual depth within reach."""
+    if rng.random() >= variety.close or not (frame.metric and frame.has_truth):
+        return None
+    usual_m = float(np.nanmedian(np.asarray(frame.truth_m)))
+    zoom = usual_m / math.exp(rng.uniform(*np.log(_CLOSE_M)))
+    return zoom if _CLOSE_ZOOMS[0] < zoom < _CLOSE_ZOOMS[1] else None
+
+
 def _aim(
-    source: Camera, size: tuple[int, int], variety: Variety, rng: np.random.Generator
-) -> tuple[Camera, NDArray[np.float64], float]:
-    """A view's camera, the rotation from it to `source`, and its zoom."""
+    source: Camera, size: tuple[int, int], zoom: float, variety: Variety, rng: np.random.Generator
+) -> tuple[Camera, NDArray[np.float64]]:
+    """A view's camera, and the rotation from it to `source`."""
     view = source.resized(*size)
-    zoom = variety.zoom ** rng.choice(
-        [0, rng.uniform(-0.25, 0), rng.uniform()], p=[0.12, 0.13, 0.75]
-    )
     focal = max(view.fx, view.fy) * zoom
     spare = np.array([source.width / source.fx, source.height / source.fy]) - np.array(size) / focal
     middle = (np.array([source.width, source.height]) - 1) / 2 - (source.cx, source.cy)
@@ -84,11 +96,13 @@ def _aim(
         * rng.uniform(-1, 1)
         * rng.choice([0, 0.15, 1], p=[0.3, 0.55, 0.15])
     )
+    if rng.random() < variety.askew:
+        roll = rng.choice([-math.pi / 2, math.pi / 2, math.pi, rng.uniform(-math.pi, math.pi)])
     if rng.random() < 0.5:
         view, angles = Camera(*size, focal, focal, cx, cy), (math.atan(x), -math.atan(y), roll)
     else:
         view, angles = Camera(*size, focal, focal, cx - x * focal, cy - y * focal), (0, 0, roll)
-    return view, Rotation.from_euler("YXZ", angles).as_matrix(), zoom
+    return view, Rotation.from_euler("YXZ", angles).as_matrix()
 
 
 def _warp(
@@ -127,23 +141,26 @@ def make_view(
     rows, columns = grid
     view, turn, zoom = frame.camera.resized(columns * patch, rows * patch), np.eye(3), 1.0
     plain = rng.random() < variety.plain and abs(math.log(view.fx / view.fy)) < 0.1
-    if not plain:
-        view, turn, zoom = _aim(frame.camera, (view.width, view.height), variety, rng)
+    if (close := _close_zoom(frame, variety, rng)) or not plain:
+        power = rng.choice([0, rng.uniform(-0.25, 0), rng.uniform()], p=[0.12, 0.13, 0.75])
+        zoom = close or variety.zoom**power
+        view, turn = _aim(frame.camera, (view.width, view.height), zoom, variety, rng)
     scales = (view.fx / frame.camera.fx, view.fy / frame.camera.fy)
     size = (round(n * min(s, 1)) for n, s in zip(frame.image.shape[1::-1], scales, strict=True))
     image = _warp(shrink(frame.image, *size), frame.camera, view, turn, labels=False)
     output = view.resized(columns * OUTPUT_PATCH, rows * OUTPUT_PATCH)
     depth_m, sky = _labels(frame, output, turn)
     log_depth = np.log(depth_m) - np.float32(log_focal(view))
-    if not plain and rng.random() < variety.stretch:
+    if close or (not plain and rng.random() < variety.stretch):
         # The same picture under another focal length shows a scene scaled along z alone, with the
         # same labels. This makes close-ups, and stops the lens from standing in for the distance.
-        factor = math.exp(rng.uniform(-0.3 - math.log(max(zoom, 1)), 0.15))
+        factor = 1 / close if close else math.exp(rng.uniform(-0.3 - math.log(max(zoom, 1)), 0.15))
         view = replace(view, fx=view.fx * factor, fy=view.fy * factor)
     if variety.flip and rng.random() < 0.5:
         image, log_depth, sky = image[:, ::-1], log_depth[:, ::-1], sky[:, ::-1]
         view = replace(view, cx=view.width - 1 - view.cx)
-    scalars = (np.full((1, 1, 1), log_focal(view), np.float32), np.array([[[frame.metric]]]))
+    values = (np.float32(log_focal(view)), frame.metric, frame.exact and not close)
+    scalars = (np.full((1, 1, 1), value) for value in values)
     parts = (image.transpose(2, 0, 1), patch_rays(view), log_depth[None], sky[None], *scalars)
     return Batch(*(torch.from_numpy(part.copy())[None] for part in parts))
 
@@ -171,7 +188,8 @@ class Source:
     @property
     def weight(self) -> float:
         """Grows slowly with size, so that small sets are seen and a huge one cannot drown them."""
-        return math.sqrt(min(len(self.indices), 600))
+        most = 6000 if self.frames[self.indices[0]].exact else 600
+        return math.sqrt(min(len(self.indices), most))
 
 
 class Views(torch.utils.data.Dataset[Batch]):

@@ -3,6 +3,7 @@
 import logging
 
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
+from adaptive_depth_ros.networks.dinov2.sizes import SMALL
 from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchNetwork
 from adaptive_depth_ros.networks.hub import HubNetwork
 from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint
@@ -16,8 +17,8 @@ def open_network(settings: Settings, encoder: Encoder, checkpoint: Checkpoint | 
         if settings.method == "dorn":
             logging.getLogger(__name__).warning("No layer of %s can adapt.", settings.model)
         return HubNetwork(checkpoint, encoder)
-    if encoder.device.type == "cuda" or settings.runtime == "torch":
-        return TorchNetwork(encoder)
+    if encoder.device.type == "cuda" or settings.runtime == "torch" or encoder.size != SMALL:
+        return TorchNetwork(encoder, exact=settings.runtime == "torch")
     # Some builds of onnxruntime abort on import, so only the path that runs it imports it.
     from adaptive_depth_ros.networks.dinov2.onnx_runtime import OnnxNetwork  # noqa: PLC0415
 

@@ -40,6 +40,8 @@ class Prediction(NamedTuple):
     """The relative error to expect, at any size."""
     descriptor: Floats | None = None
     """What selects a domain. A network that takes domains gives one."""
+    scale_error: float = 0.0
+    """What the whole frame is expected to be off by, on top of `error`."""
 
 
 class Network(Protocol):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from adaptive_depth_ros.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def serialise(tensors: Mapping[str, Tensor], **metadata: str) -> bytes:

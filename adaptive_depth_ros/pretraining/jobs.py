@@ -49,6 +49,8 @@ class Job:
                 optimisation.save(checkpoint, name)
                 saved_at = time.monotonic()
             self.report(Progress("training", optimisation.step, optimisation.steps, float(loss)))
+        if not self.rank:
+            optimisation.save(checkpoint, name)
 
 
 @contextmanager

@@ -18,8 +18,9 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import resize_nearest
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.networks.devices import mixed_precision
-from adaptive_depth_ros.networks.dinov2.encoder import PATCH, WIDTH, Encoder
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder
 from adaptive_depth_ros.networks.dinov2.inputs import input_image
+from adaptive_depth_ros.networks.dinov2.sizes import PATCH
 
 _MOST_SEED_FRAMES = 300
 
@@ -54,13 +55,13 @@ def _features(encoder: Encoder, frame: Frame) -> tuple[Floats, tuple[int, int]]:
     grid = (image.shape[2] // PATCH, image.shape[3] // PATCH)
     with mixed_precision(encoder.device):
         tokens = encoder(image)[-1][0, 1:].float()
-    features = functional.pad(functional.layer_norm(tokens, (WIDTH,)), (0, 1), value=1.0)
+    features = functional.pad(functional.layer_norm(tokens, tokens.shape[-1:]), (0, 1), value=1.0)
     return features.cpu().numpy(), grid
 
 
 def label_sky(encoder: Encoder, recordings: Sequence[Sequence[Frame]]) -> list[Iterator[Frame]]:
     """The frames of each recording, with `sky` filled in."""
-    gram, moment = np.eye(WIDTH + 1) * 100, np.zeros(WIDTH + 1)
+    gram, moment = np.eye(encoder.size.width + 1) * 100, np.zeros(encoder.size.width + 1)
     for frames in recordings:
         source = Source.whole(frames).thinned(_MOST_SEED_FRAMES // len(recordings))
         for frame in source:

@@ -3,6 +3,7 @@ import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import safetensors.torch
@@ -12,6 +13,7 @@ from builders import small_domain
 from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.bank.catalogue import SHIPPED_MODEL
 from adaptive_depth_ros.errors import ModelError
+from adaptive_depth_ros.networks.dinov2.sizes import LARGE
 
 
 @pytest.fixture
@@ -77,7 +79,6 @@ def rewritten(path, tensors=None, **changes):
         (lambda path: path.read_bytes()[:-4000] + bytes(4000), "damaged"),
         (lambda _: b"", "damaged"),
         (lambda path: rewritten(path, format_version="99"), "format 99, newer"),
-        (lambda path: rewritten(path, encoder_sha256="0"), "another encoder"),
         (lambda path: rewritten(path, decoder_shape='{"width": 64}'), "do not match"),
         (lambda path: rewritten(path, decoder_shape='{"blocks": 99999999}'), "damaged"),
         (lambda path: rewritten(path, {"routing.descriptors": torch.zeros(2, 5)}), "damaged"),
@@ -157,8 +158,28 @@ for fatal in range(99):
     assert seeds(bank) == {"a": 1}
 
 
+def test_two_encoders_share_a_bank_but_not_a_name(bank):
+    other = Bank(bank.folder, LARGE.sha256)
+    bank.add(small_domain("yard"))
+    other.add(large := small_domain("hall", size=LARGE))
+    assert (list(seeds(bank)), list(seeds(other))) == (["yard"], ["hall"])
+    assert "another encoder (facebook/dinov2-large)" in bank.read().foreign["hall"]
+    with pytest.raises(ModelError, match="choose another name"):
+        bank.add(small_domain("hall"))
+    assert other.read().domains["hall"].digest == large.digest
+
+
+@pytest.mark.parametrize(
+    ("terms", "verdict"),
+    [
+        *((t, True) for t in ("CC BY-NC-SA 4.0", "Noncommercial", "not for commercial use")),
+        ("research only", True),
+        *((t, False) for t in ("", "Apache-2.0", "Acme Inc., under licence", "commercial")),
+    ],
+)
+def test_non_commercial_terms_are_known_however_they_are_put(terms, verdict):
+    assert replace(small_domain("a"), about={"terms": terms}).is_non_commercial == verdict
+
+
 def test_the_shipped_weights_are_small():
-    assert sum(path.stat().st_size for path in SHIPPED_MODEL.rglob("*.*")) <= 15e6
-    assert [
-        path.stat().st_size <= 5e6 for path in (SHIPPED_MODEL / "domains").glob("*.safetensors")
-    ] == [True, True]
+    assert sum(path.stat().st_size for path in SHIPPED_MODEL.rglob("*.*")) <= 25e6

@@ -38,6 +38,12 @@ def test_close_calls_do_not_flicker():
     assert set(follow(*[-0.05, 0.05, 0.05, -0.05] * 5)) == {"left"}
 
 
+def test_a_stream_along_a_domains_rim_stays_in_it():
+    inside, outside = (1, 1.5), (1, 1.7)
+    assert follow(*[outside] * 5) == ["base"] * 5
+    assert set(follow(*([inside] * 5 + [outside] * 5) * 2)) == {"right"}
+
+
 def test_a_slight_change_is_followed_within_five_frames_and_a_clear_one_at_once():
     assert follow(-0.1, *[0.1] * 5)[-1] == "right"
     assert follow(-1, 1, (1, 9)) == ["left", "right", "base"]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from adaptive_depth_ros import Camera
 from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.learning.validation import hold_back
+from adaptive_depth_ros.learning.validation import hold_back, hold_back_scenes
 from adaptive_depth_ros.learning.views import Variety, make_view
 
 CAMERA = Camera(320, 240, 260, 250, 150, 125)
@@ -46,3 +46,17 @@ def test_held_back_stretches_are_apart_from_training_and_each_other(count):
     train, held = hold_back([None] * count, 0.12, gap=1)
     assert min(abs(a - b) for a in train.indices for b in held.indices) == 2
     assert (np.diff(held.indices) > 1).sum() == 2
+
+
+def test_a_scene_is_held_back_whole():
+    scenes = [f"scene {number % 30}" for number in range(300)]
+    train, held = ({scenes[i] for i in part.indices} for part in hold_back_scenes(scenes, scenes))
+    assert (len(train), len(held)) == (27, 3)
+
+
+@given(st.integers(0, 999))
+def test_a_close_view_is_of_the_same_lens_within_reach(seed):
+    frame = Frame("", noise(0, CAMERA), CAMERA, truth_m=np.full((240, 320), 1.3, "f4"))
+    view = make_view(frame, (6, 8), Variety(close=1), np.random.default_rng(seed))
+    assert 0.08 < (view.log_depth + view.log_focal).exp().nanmedian() < 0.6
+    assert view.rays[0, 0].max() - view.rays[0, 0].min() > 0.9

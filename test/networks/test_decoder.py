@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from adaptive_depth_ros.networks import heads
 from adaptive_depth_ros.networks.dinov2.decoder import UPSAMPLING, upsample
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, patch_grid
+from adaptive_depth_ros.networks.dinov2.sharp_decoder import Planes, extremes, snapped
 
 
 @given(st.floats(-4, 5.5))
@@ -40,3 +41,20 @@ def test_the_input_keeps_the_views_shape_and_its_budget(aspect, budget):
     assert 0.8 * widened < rows * columns < 1.2 * widened
     assert columns / rows == pytest.approx(aspect, rel=0.06)
     assert sorted(patch_grid(1 / aspect, budget)) == sorted((rows, columns))
+
+
+@given(st.floats(-2, 2), st.floats(-2, 2), st.integers(0, 99))
+def test_planes_keep_a_slope_and_lose_its_noise(down, across, seed):
+    torch.manual_seed(seed)
+    planes, grid = Planes(8), torch.randn(1, 9, 12, 8)
+    planes.slopes.bias.data[:2] = torch.tensor([down, across])
+    flat = 0.05 * (down * torch.arange(9.0)[:, None] + across * torch.arange(12.0))[None, None]
+    torch.testing.assert_close(planes(grid, flat), flat)
+    assert (planes(grid, flat + 0.1 * torch.randn_like(flat)) - flat).std() < 0.06
+
+
+def test_a_cell_on_a_ramp_can_take_either_side():
+    ramp = torch.tensor([[[[0, 0.3, 1]]]])
+    for logits, wanted in (([20.0, -20], 0), ([-20.0, 20], 1), ([-20.0, -20], 0.3)):
+        result = snapped(ramp, extremes(ramp, 3), torch.tensor(logits).view(1, 2, 1, 1))
+        assert result[0, 0, 0, 1].item() == pytest.approx(wanted, abs=1e-4)

@@ -7,11 +7,10 @@ import torch
 
 from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.networks.dinov2.encoder import (
-    PROMPTED_BLOCKS,
-    WIDTH,
     find_weights,
     load_encoder,
 )
+from adaptive_depth_ros.networks.dinov2.sizes import SMALL
 from adaptive_depth_ros.networks.prompts import Prompts
 from references.dssp import literal_taps, stock_encoder
 
@@ -25,7 +24,7 @@ def image(photo):
 @torch.no_grad()
 def test_cached_keys_and_values_equal_literal_prompt_tokens(encoder, image, length):
     prompts = torch.randn(
-        PROMPTED_BLOCKS, length, WIDTH, generator=torch.Generator().manual_seed(0)
+        SMALL.prompted_blocks, length, SMALL.width, generator=torch.Generator().manual_seed(0)
     )
     ours = encoder(image, encoder.prompt_cache(prompts))
     for tap, literal in zip(ours, literal_taps(stock_encoder(), image, prompts), strict=True):
@@ -35,11 +34,11 @@ def test_cached_keys_and_values_equal_literal_prompt_tokens(encoder, image, leng
 @torch.no_grad()
 def test_prompts_start_nearly_neutral_and_never_reach_the_first_tap(encoder, image):
     torch.manual_seed(0)
-    random, started = (Prompts(PROMPTED_BLOCKS, 4, WIDTH) for _ in range(2))
+    random, started = (Prompts(SMALL.prompted_blocks, 4, SMALL.width) for _ in range(2))
     started.start_from(encoder.block_inputs(image.flip(2)))
     plain, wrecked, kept = (
         encoder(image, encoder.prompt_cache(prompts.complementary()))
-        for prompts in (Prompts(PROMPTED_BLOCKS, 0, WIDTH), random, started)
+        for prompts in (Prompts(SMALL.prompted_blocks, 0, SMALL.width), random, started)
     )
     assert torch.equal(plain[0], wrecked[0])
     assert torch.cosine_similarity(plain[-1], kept[-1], dim=-1).mean() > 0.97

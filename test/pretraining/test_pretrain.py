@@ -31,7 +31,7 @@ def test_a_resumed_run_equals_an_unbroken_one_and_trains_both_outputs(place, tmp
     monkeypatch.setattr(jobs, "CHECKPOINT_EVERY_S", 0)
     monkeypatch.setitem(
         training.PLANS,
-        "cpu",
+        "dinov2",
         Plan(1, cached_steps=40, encoded=6, pool=4, whole_every=4, prompt_steps=2),
     )
     recordings, steps = {"place": [*FrameFolder(place)][::2]}, []

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adaptive_depth_ros.networks.dinov2.encoder import TAPS, WIDTH
+from adaptive_depth_ros.networks.dinov2.sizes import SIZES, TAPS, EncoderSize
 from adaptive_depth_ros.networks.heads import LastLayers, soft_decode, thresholds
 
 CELLS = 4
@@ -21,12 +21,20 @@ _ORDINAL_SLOPE = 8.0
 
 @dataclass(frozen=True)
 class DecoderShape:
-    """The sizes that a weights file records."""
+    """The sizes that a weights file records. What format 1 does not record has its value here."""
 
     width: int = 192
     blocks: int = 4
     channels: int = 32
     bins: int = 64
+    middle: int = 0
+    """Channels between patches and cells. With any, the decoder is a `SharpDecoder`."""
+    encoder: str = "small"
+
+    @property
+    def encoder_size(self) -> EncoderSize:
+        """The encoder that the decoder reads."""
+        return SIZES[self.encoder]
 
 
 class Heads(NamedTuple):
@@ -36,6 +44,9 @@ class Heads(NamedTuple):
     logits: Tensor
     sky_logit: Tensor
     log_error: Tensor
+    """Of the relative error to expect, apart from any `scale_error`."""
+    scale_error: Tensor
+    """(B, 1, 1, 1): how far the whole frame's log depth is expected to be off."""
     blend: Tensor
     """9 * UPSAMPLING**2 channels: how each output pixel mixes its cell's neighbourhood."""
     coarse: Tensor
@@ -45,16 +56,18 @@ class Heads(NamedTuple):
     cells: Tensor
 
 
-def _conv(inputs: int, outputs: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, padding=1)
+def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
+    """A 3x3 convolution, or one of 4x4 that halves the size and keeps the centres aligned."""
+    return nn.Conv2d(inputs, outputs, 2 + stride, stride, padding=1)
 
 
 def join_taps(taps: list[Tensor]) -> Tensor:
-    """The decoder's features, (B, 1 + N, len(TAPS) * WIDTH)."""
-    return torch.cat([functional.layer_norm(tap, (WIDTH,)) for tap in taps], -1)
+    """The decoder's features, (B, 1 + N, TAPS * width)."""
+    return torch.cat([functional.layer_norm(tap, tap.shape[-1:]) for tap in taps], -1)
 
 
-def _to_cells(patches: Tensor) -> Tensor:
+def enlarged(patches: Tensor) -> Tensor:
+    """Patches to cells."""
     return functional.interpolate(patches, scale_factor=float(CELLS), mode="bilinear")
 
 
@@ -97,7 +110,7 @@ class ErrorHead(nn.Module):
             for size in (3, 7)
         ]
         local = torch.cat([cells, log_depth, *((step + 0.01).log() for step in steps)], 1)
-        hidden = _to_cells(self.from_patches(patches)) + self.from_cells(local)
+        hidden = enlarged(self.from_patches(patches)) + self.from_cells(local)
         return self.out(functional.gelu(hidden)) - 2
 
 
@@ -108,14 +121,14 @@ class Decoder(nn.Module):
         super().__init__()
         width, channels = shape.width, shape.channels
         self.shape = shape
-        self.fuse = nn.Linear(len(TAPS) * WIDTH, width)
+        self.fuse = nn.Linear(TAPS * shape.encoder_size.width, width)
         self.embed_rays = nn.Sequential(nn.Linear(3, 64), nn.GELU(), nn.Linear(64, width))
         self.blocks = nn.ModuleList(ContextBlock(width) for _ in range(shape.blocks))
         self.norm = nn.LayerNorm(width)
         self.coarse = nn.Linear(width, 1)
         self.to_cells = nn.Linear(width, channels * CELLS**2)
-        self.guide = nn.Conv2d(3, channels, UPSAMPLING + 2, stride=UPSAMPLING, padding=1)
-        self.refine = nn.ModuleList(_conv(channels, channels) for _ in range(3))
+        self.guide: nn.Module = nn.Conv2d(3, channels, UPSAMPLING + 2, stride=UPSAMPLING, padding=1)
+        self.refine = nn.ModuleList(conv(channels, channels) for _ in range(3))
         self.regression = nn.Conv2d(channels, 1, 1)
         self.ordinal = nn.Conv2d(channels, shape.bins, 1)
         self.sky = nn.Conv2d(channels, 1, 1)
@@ -153,7 +166,7 @@ class Decoder(nn.Module):
         size = (rays.shape[2] * OUTPUT_PATCH, rays.shape[3] * OUTPUT_PATCH)
         guide = functional.interpolate(image * 4 - 2, size, mode="bilinear")
         guide = functional.gelu(self.guide(guide))
-        cells = functional.pixel_shuffle(self.to_cells(grid).permute(0, 3, 1, 2), CELLS)
+        cells = self.first_cells(features, grid, guide)
         cells = functional.gelu(self.refine[0](cells + guide))
         cells = cells + self.refine[2](functional.gelu(self.refine[1](cells)))
         with torch.autocast(image.device.type, enabled=False):
@@ -162,12 +175,27 @@ class Decoder(nn.Module):
         log_error = self.error(
             grid.permute(0, 3, 1, 2).detach(), cells.detach(), regression.detach()
         )
+        doubt = self.scale_error(grid.detach())
         blend = self.blend(torch.cat([cells, guide], 1))
-        return Heads(regression, logits, self.sky(cells), log_error, blend, coarse, grid, cells)
+        return Heads(
+            regression, logits, self.sky(cells), log_error, doubt, blend, coarse, grid, cells
+        )
+
+    def first_cells(self, features: Tensor, grid: Tensor, guide: Tensor) -> Tensor:  # noqa: ARG002
+        """Each patch's features, spread over its cells."""
+        return functional.pixel_shuffle(self.to_cells(grid).permute(0, 3, 1, 2), CELLS)
+
+    def scale_error(self, grid: Tensor) -> Tensor:
+        """None: this decoder's error head states the whole error."""
+        return torch.zeros_like(grid[:, :1, :1, :1])
+
+    def cell_depth(self, cells: Tensor, coarse: Tensor) -> Tensor:
+        """The regression output."""
+        return enlarged(coarse) + self.regression(cells)
 
     def depth(self, cells: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor]:
         """The regression output and the ordinal logits."""
-        regression = _to_cells(coarse) + self.regression(cells)
+        regression = self.cell_depth(cells, coarse)
         return regression, (regression - self.thresholds) * _ORDINAL_SLOPE + self.ordinal(cells)
 
 
@@ -201,9 +229,11 @@ def upsample(values: Tensor, blend: Tensor) -> Tensor:
     A pixel can take all of its value from one side of an edge, and never overshoots.
     """
     height, width = values.shape[2:]
-    # A softmax, written out: ONNX Runtime's is ten times slower along an inner axis.
-    weights = blend.contiguous().clamp(-30, 30).exp().unflatten(1, (9, 1, -1))
+    # A softmax, written out: a row of ones sums its weights in the same product.
+    weights = blend.permute(0, 2, 3, 1).clamp(-30, 30).exp().unflatten(-1, (9, -1))
     padded = functional.pad(values.contiguous(), (1, 1, 1, 1), mode="replicate")
-    shifts = [padded[..., y : y + height, x : x + width] for y in range(3) for x in range(3)]
-    mixed = (weights * torch.stack(shifts, 1).unsqueeze(3)).sum(1) / weights.sum(1)
-    return functional.pixel_shuffle(mixed.flatten(1, 2), UPSAMPLING)
+    padded = torch.cat([padded, torch.ones_like(padded[:, :1])], 1).permute(0, 2, 3, 1)
+    shifts = [padded[:, y : y + height, x : x + width] for y in range(3) for x in range(3)]
+    sums = (torch.stack(shifts, -1) @ weights).unflatten(-1, (UPSAMPLING, UPSAMPLING))
+    sums = sums.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+    return sums[:, :-1] / sums[:, -1:]

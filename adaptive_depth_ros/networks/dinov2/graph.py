@@ -1,9 +1,12 @@
 """The per-frame computation that every runtime executes, with the domain as an input."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from torch import Tensor, nn
 
 from adaptive_depth_ros.geometry.camera import Camera
+from adaptive_depth_ros.networks.devices import mixed_precision
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape, join_taps
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
 from adaptive_depth_ros.networks.dinov2.inputs import patch_rays
@@ -29,6 +32,10 @@ class FrameGraph(nn.Module):
         """The names of the flattened arguments of `forward`."""
         return ["pixels", "positions", "rays", "prompt_cache", *self.weight_names]
 
+    def _precision(self) -> AbstractContextManager[object]:
+        is_rounded = self.encoder.embed.weight.dtype == torch.bfloat16
+        return mixed_precision(self.encoder.device) if is_rounded else nullcontext()
+
     def forward(
         self,
         pixels: Tensor,
@@ -37,12 +44,13 @@ class FrameGraph(nn.Module):
         prompt_cache: Tensor,
         weights: list[Tensor],
     ) -> tuple[Tensor, ...]:
-        """(H, W, 3) RGB in 0..255 to inverse depth in 1/m, error and descriptor.
+        """(H, W, 3) RGB in 0..255 to inverse metres, error, descriptor and scale error.
 
         Then come the `log_depth` and the `features` of a `Prediction`.
         """
         image = pixels.permute(2, 0, 1)[None].to(positions.dtype) / 255
-        taps = self.encoder(image, prompt_cache, positions)
+        with self._precision():
+            taps = self.encoder(image, prompt_cache, positions)
         features = join_taps(taps)
         state = dict(zip(self.weight_names, weights, strict=True))
         with torch.autocast(
@@ -56,6 +64,7 @@ class FrameGraph(nn.Module):
             inverse.masked_fill(sky, 0),
             maps[2].exp(),
             describe(taps[0])[0],
+            result.heads.scale_error.flatten(),
             result.adapted[0, 0] + log_unit,
             result.heads.grid,
             result.heads.cells.float(),
@@ -71,7 +80,9 @@ class FrameGraph(nn.Module):
     def domain_inputs(self, stored: Weights) -> tuple[Tensor, list[Tensor]]:
         """`prompt_cache` and `weights`."""
         like = self.encoder.class_token
-        cache = self.encoder.prompt_cache(DomainWeights.of(stored).prompts.complementary().to(like))
+        prompts = DomainWeights.of(stored).prompts.complementary().to(like)
+        with self._precision():
+            cache = self.encoder.prompt_cache(prompts)
         return cache, [
             stored.tensors[name].to(like.device, torch.float32) for name in self.weight_names
         ]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
 from adaptive_depth_ros.networks.devices import image_tensor
-from adaptive_depth_ros.networks.dinov2.encoder import PATCH
+from adaptive_depth_ros.networks.dinov2.sizes import PATCH
 from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX
 
 PATCH_BUDGETS = {"fast": 192, "balanced": 352, "accurate": 768}

@@ -14,12 +14,13 @@ from adaptive_depth_ros.networks.dinov2.decoder import (
     join_taps,
     upsample,
 )
-from adaptive_depth_ros.networks.dinov2.encoder import PROMPTED_BLOCKS, WIDTH, Encoder
+from adaptive_depth_ros.networks.dinov2.encoder import Encoder
+from adaptive_depth_ros.networks.dinov2.sharp_decoder import SharpDecoder
 from adaptive_depth_ros.networks.heads import ScaleShiftAdapter, soft_decode
 from adaptive_depth_ros.networks.prompts import Prompts
 from adaptive_depth_ros.networks.protocol import Weights
 
-DESCRIPTOR_SIZE = 2 * WIDTH
+DESCRIPTOR_SIZE = 768
 
 
 class Decoded(NamedTuple):
@@ -38,8 +39,9 @@ class DomainWeights(nn.Module):
 
     def __init__(self, shape: DecoderShape, prompt_length: int) -> None:
         super().__init__()
-        self.prompts = Prompts(PROMPTED_BLOCKS, prompt_length, WIDTH)
-        self.decoder = Decoder(shape)
+        size = shape.encoder_size
+        self.prompts = Prompts(size.prompted_blocks, prompt_length, size.width)
+        self.decoder = (SharpDecoder if shape.middle else Decoder)(shape)
         self.adapter = ScaleShiftAdapter()
 
     @classmethod
@@ -66,7 +68,7 @@ class DomainWeights(nn.Module):
 
 def describe(first_tap: Tensor) -> Tensor:
     """A frame's routing descriptor, (B, DESCRIPTOR_SIZE): the mean and spread of its patches."""
-    patches = first_tap[:, 1:].float()
+    patches = first_tap[:, 1:, : DESCRIPTOR_SIZE // 2].float()
     mean = patches.mean(1, keepdim=True)
     spread = (patches - mean).square().mean(1).sqrt()
     return torch.cat([functional.normalize(mean[:, 0]), functional.normalize(spread)], dim=1)

@@ -11,9 +11,10 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
-from adaptive_depth_ros.networks.dinov2.encoder import PATCH, load_encoder
+from adaptive_depth_ros.networks.dinov2.encoder import load_encoder
 from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights
+from adaptive_depth_ros.networks.dinov2.sizes import PATCH
 from adaptive_depth_ros.networks.protocol import Weights
 
 

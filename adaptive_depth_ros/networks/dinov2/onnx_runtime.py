@@ -37,7 +37,15 @@ _GRAPH_SOURCES = (
     "networks/heads.py",
     *(
         f"networks/dinov2/{name}.py"
-        for name in ("encoder", "decoder", "inputs", "model", "graph", "onnx_export")
+        for name in (
+            "encoder",
+            "decoder",
+            "sharp_decoder",
+            "inputs",
+            "model",
+            "graph",
+            "onnx_export",
+        )
     ),
 )
 _DIGEST_BYTES = 32
@@ -129,13 +137,13 @@ class OnnxNetwork(Network):
         view, log_unit, feed = self._view_feed(graph, camera, quality)
         pixels = {"pixels": shrink(image, view.width, view.height)}
         outputs = session.run(None, feed | pixels | self._domain_feed(graph, weights))
-        inverse, error, descriptor = outputs[:3]
-        log_depth, grid, cells = map(torch.from_numpy, outputs[3:])
+        inverse, error, descriptor, doubt = outputs[:4]
+        log_depth, grid, cells = map(torch.from_numpy, outputs[4:])
         depth_m = np.asarray(cv2.resize(inverse, (camera.width, camera.height)), np.float32)
         with np.errstate(divide="ignore", over="ignore"):
             np.divide(1, depth_m, out=depth_m)
         features = (grid.movedim(-1, 1), cells)
-        return Prediction(depth_m, log_depth, features, log_unit, error, descriptor)
+        return Prediction(depth_m, log_depth, features, log_unit, error, descriptor, doubt.item())
 
     def last_layers(self, weights: Weights) -> LastLayers:
         """See `Network`."""

@@ -1,4 +1,4 @@
-"""The torch runtime: half precision in one CUDA graph on a GPU, plain float32 on a CPU."""
+"""The torch runtime: half precision in one CUDA graph on a GPU, plain torch on a CPU."""
 
 import copy
 from functools import lru_cache, partial
@@ -22,6 +22,11 @@ from adaptive_depth_ros.networks.heads import LastLayers
 from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
 
 _MOST_PIPELINES = 16
+_NAMES = {
+    torch.half: "cuda float16",
+    torch.bfloat16: "torch bfloat16",
+    torch.float: "torch float32",
+}
 
 
 def _resize_matrix(before: int, after: int, method: int) -> Tensor:
@@ -69,24 +74,33 @@ class _Pipeline:
         np.copyto(self._staging.numpy(), image)
         results = self._run(self._staging)
         # Each copy lands in its own pinned block, which torch reuses once the caller drops it.
-        depth_m, error, descriptor = (r.to("cpu", non_blocking=True) for r in results[:3])
+        depth_m, error, descriptor, doubt = (r.to("cpu", non_blocking=True) for r in results[:4])
         if self._on_gpu:
             torch.cuda.current_stream().synchronize()
-        log_depth, grid, cells = results[3:]
+        log_depth, grid, cells = results[4:]
         features = (grid.movedim(-1, 1), cells)
         return Prediction(
-            depth_m.numpy(), log_depth, features, self._log_unit, error.numpy(), descriptor.numpy()
+            depth_m.numpy(),
+            log_depth,
+            features,
+            self._log_unit,
+            error.numpy(),
+            descriptor.numpy(),
+            doubt.item(),
         )
 
 
 class TorchNetwork(Network):
     """A change of domain copies its weights into the pipeline's buffers."""
 
-    def __init__(self, encoder: Encoder) -> None:
-        on_gpu = encoder.device.type == "cuda"
-        # A copy, since learning goes on using the encoder in float32.
-        self._encoder = copy.deepcopy(encoder).half() if on_gpu else encoder
-        self.name = "cuda float16" if on_gpu else "torch float32"
+    def __init__(self, encoder: Encoder, *, exact: bool = True) -> None:
+        """Unless `exact`, a CPU that has bfloat16 runs the encoder in it."""
+        # Copies, since learning goes on using the encoder in float32.
+        if encoder.device.type == "cuda":
+            encoder = copy.deepcopy(encoder).half()
+        elif not exact:
+            encoder = copy.deepcopy(encoder).for_mixed_precision()
+        self._encoder, self.name = encoder, _NAMES[encoder.embed.weight.dtype]
         self._pipeline = lru_cache(_MOST_PIPELINES)(partial(_Pipeline, self._encoder))
 
     @torch.no_grad()
