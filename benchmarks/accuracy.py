@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Annotated
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from adaptive_depth_ros.cli.terminal import print_table
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.pretraining.rendering.frames import render
 from benchmarks.corruptions import with_noise
-from benchmarks.data import FAMILIAR, UNSEEN, DataFolder, MeasuringSet, load, measure
+from benchmarks.data import DataFolder, MeasuringSet, load_all, measure
 
 UNTRAINED_SEEDS = range(1_000_000, 1_000_100)
 
@@ -73,7 +74,7 @@ def _default_table(estimator: DepthEstimator, sets: dict[str, MeasuringSet]) -> 
 def _robustness_table(estimator: DepthEstimator, sets: dict[str, MeasuringSet]) -> None:
     rows = []
     for name, data in sets.items():
-        frames = data.frames[:: len(data.frames) // 20]
+        frames = data.thinned().frames
         shifts = np.array([lens_shifts(estimator, frame) for frame in frames])
         noise = float(np.mean([jitter(estimator, frame) for frame in frames[::5]]))
         rows.append(
@@ -86,13 +87,17 @@ def _robustness_table(estimator: DepthEstimator, sets: dict[str, MeasuringSet]) 
 
 
 @with_settings
-def main(data: DataFolder, *, settings: Settings) -> None:
+def main(
+    data: DataFolder,
+    brief: Annotated[bool, typer.Option(help="The first table alone.")] = False,
+    *,
+    settings: Settings,
+) -> None:
     """Print every accuracy table. Give an empty --bank to measure the shipped weights alone."""
-    sets, estimator = (
-        {name: load(data / name) for name in FAMILIAR + UNSEEN},
-        DepthEstimator(settings),
-    )
+    sets, estimator = load_all(data), DepthEstimator(settings)
     _default_table(estimator, sets)
+    if brief:
+        return
     _robustness_table(estimator, sets)
     mounts = [
         (m, measure(estimator, MeasuringSet([render(s, m) for s in UNTRAINED_SEEDS]))[0]["abs_rel"])
@@ -102,7 +107,6 @@ def main(data: DataFolder, *, settings: Settings) -> None:
     variants = {
         "fast": replace(settings, quality="fast"),
         "accurate": replace(settings, quality="accurate"),
-        "base only": replace(settings, domain="base"),
         "float32": replace(settings, runtime="torch", device="cpu"),
     }
     rows = [

@@ -1,4 +1,4 @@
-"""Faults of the picture that training never showed, and that owe nothing to the true depth."""
+"""Faults of the picture that owe nothing to the true depth."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -35,19 +35,44 @@ def _mud(image: NDArray, rng: np.random.Generator) -> NDArray:
     return spots
 
 
-CORRUPTIONS: dict[str, Callable[[NDArray, np.random.Generator], NDArray]] = {
+def _defocus(image: NDArray, _rng: np.random.Generator) -> NDArray:
+    return cv2.GaussianBlur(image, (0, 0), image.shape[1] / 100)
+
+
+def _shake(image: NDArray, _rng: np.random.Generator) -> NDArray:
+    return cv2.blur(image, (image.shape[1] // 20, 1))
+
+
+def _glare(image: NDArray, rng: np.random.Generator) -> NDArray:
+    y, x = np.indices(image.shape[:2]) - rng.uniform(0.2, 0.8, (2, 1, 1)) * np.reshape(
+        image.shape[:2], (2, 1, 1)
+    )
+    glow = 300 * np.exp(-(x**2 + y**2) / (image.shape[1] / 3) ** 2)
+    return (1.2 * image + glow[..., None]).clip(0, 255).astype(np.uint8)
+
+
+_Corruption = Callable[[NDArray, np.random.Generator], NDArray]
+OPTICAL: dict[str, _Corruption] = {"defocus": _defocus, "shake": _shake, "glare": _glare}
+"""Training has milder forms of these."""
+CORRUPTIONS: dict[str, _Corruption] = {
     "jpeg": _jpeg,
     "impulses": _impulses,
     "snow": _snow,
     "mud": _mud,
 }
-"""The despeckle term was designed with the first three in view."""
+"""Training shows none of these. The despeckle term was designed with the first three in view."""
 
 
 def corrupted(data: MeasuringSet, name: str) -> MeasuringSet:
     """The set under one corruption."""
     rng = np.random.default_rng(0)
-    frames = [replace(f, image=CORRUPTIONS[name](f.image, rng)) for f in data.frames]
+    frames = [replace(f, image=(CORRUPTIONS | OPTICAL)[name](f.image, rng)) for f in data.frames]
+    return replace(data, frames=frames)
+
+
+def turned(data: MeasuringSet, turns: int) -> MeasuringSet:
+    """The set from a camera that is mounted turned, with nothing to say so."""
+    frames = [replace(replace(frame, turns=-turns).upright(), turns=None) for frame in data.frames]
     return replace(data, frames=frames)
 
 

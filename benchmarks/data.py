@@ -23,6 +23,8 @@ FAMILIAR = ("val/nyu", "bags/kitti_0005", "val/kitti360")
 PLACES = ("argoverse", "tum", "kitchen")
 UNSEEN = tuple(f"bags/{place}_test" for place in PLACES)
 STREAMS = (FAMILIAR[1], *UNSEEN)
+ROOMS = ("val/nyu", "val/rooms", "val/close_up", "val/middlebury", *UNSEEN[1:])
+ROADS = (*FAMILIAR[1:], "val/drivingstereo", "val/night_fog", UNSEEN[0])
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class MeasuringSet:
     frames: list[Frame]
     is_stream: bool = False
 
+    def thinned(self, count: int = 20) -> "MeasuringSet":
+        """About so many of the frames, each standing alone."""
+        return MeasuringSet(self.frames[:: max(len(self.frames) // count, 1)])
+
 
 def load(path: Path, *, odometry: bool = False) -> MeasuringSet:
     """Every frame of a recording, with its truth. Unless `odometry`, it runs camera only."""
@@ -39,6 +45,11 @@ def load(path: Path, *, odometry: bool = False) -> MeasuringSet:
         frames = recording.read(RangeSettings(), Counter())
         kept = [frame if odometry else replace(frame, odometry=None) for frame in frames]
         return MeasuringSet(kept, recording.is_stream)
+
+
+def load_all(data: Path) -> dict[str, MeasuringSet]:
+    """Every measuring set, by its short name."""
+    return {Path(name).name: load(data / name) for name in ROOMS + ROADS}
 
 
 def _measures(frame: Frame, depth: Depth) -> Scores:

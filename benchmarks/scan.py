@@ -15,7 +15,7 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.obstacles import scan_of
 from adaptive_depth_ros.pretraining.rendering.frames import render
 from adaptive_depth_ros.pretraining.rendering.scene import Scene
-from adaptive_depth_ros.settings import NodeSettings
+from adaptive_depth_ros.settings import OutputSettings
 from benchmarks.accuracy import UNTRAINED_SEEDS
 
 BOX_M = 0.15
@@ -43,7 +43,7 @@ def trial(seed: int, mount_m: float, ahead_m: float) -> Trial | None:
     if not (ground := fit_ground(bare_m, frames[0].camera)):
         return None
     without_m, true_m = (
-        scan_of(one_m, frames[0].camera, ground, NodeSettings.scan_top, 80).ranges_m
+        scan_of(one_m, frames[0].camera, ground, OutputSettings.scan_top, 80).ranges_m
         for one_m in (bare_m, boxed_m)
     )
     on_box = true_m * _TOLERANCE < without_m
@@ -52,7 +52,7 @@ def trial(seed: int, mount_m: float, ahead_m: float) -> Trial | None:
 
 def judge(one: Trial, depth_m: Floats) -> tuple[float, bool]:
     """The share of beams that mark free floor, and whether the box is missed."""
-    camera, limits = one.frame.camera, (NodeSettings.scan_top, NodeSettings.scan_range)
+    camera, limits = one.frame.camera, (OutputSettings.scan_top, OutputSettings.scan_range)
     ranges_m = scan_of(depth_m, camera, fit_ground(depth_m, camera), *limits).ranges_m
     beside = np.lib.stride_tricks.sliding_window_view(np.pad(one.true_m, 2, "edge"), 5)
     false = (ranges_m < _MARKED_WITHIN_M) & (ranges_m * _TOLERANCE < np.fmin.reduce(beside, 1))

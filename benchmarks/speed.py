@@ -16,8 +16,8 @@ from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.networks.devices import claim_device
-from adaptive_depth_ros.networks.dinov2 import encoder as dino
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, input_camera
+from adaptive_depth_ros.networks.dinov2.sizes import PATCH, SMALL
 from benchmarks.alternatives import LiteralDssp, Peer
 from benchmarks.timing import SIZES, hardware, median_ms
 from references.scenes import motorcycle_at
@@ -28,7 +28,7 @@ _MATRIX_SIDE = {"cpu": 2048, "cuda": 8192}
 
 def _encoder_operations(tokens: int) -> int:
     """Multiplications and additions in its products: the linear layers', and attention's."""
-    return 2 * dino.BLOCKS * tokens * dino.WIDTH * (12 * dino.WIDTH + 2 * tokens)
+    return 2 * SMALL.blocks * tokens * SMALL.width * (12 * SMALL.width + 2 * tokens)
 
 
 def _matrix_product(device: torch.device) -> Callable[[], object]:
@@ -76,7 +76,7 @@ def main(rounds: int = 8, *, settings: Settings) -> None:
         jobs["ours at {}x{}".format(*size)] = partial(ours, other.image, other.camera)
     times = median_ms(jobs, rounds)
     peak = 2 * _MATRIX_SIDE[device.type] ** 3 / times.pop("product")
-    reached = _encoder_operations(view.width * view.height // dino.PATCH**2 + 1) / times["ours"]
+    reached = _encoder_operations(view.width * view.height // PATCH**2 + 1) / times["ours"]
     console.print(f"{hardware(device)}; ours runs on {ours.network.name}")
     rows = ((name, f"{ms:.2f}", f"{ms / times['ours']:.2f}") for name, ms in times.items())
     print_table(("640x480 unless named", "ms", "times ours"), rows)

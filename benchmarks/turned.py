@@ -10,9 +10,8 @@ from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
 from adaptive_depth_ros.evaluation.picture_check import PictureCheck
 from adaptive_depth_ros.frame import Frame
+from benchmarks.corruptions import turned
 from benchmarks.data import FAMILIAR, UNSEEN, DataFolder, MeasuringSet, load, measure
-
-_FRAMES = 20
 
 
 def _is_warned_of(estimator: DepthEstimator, frame: Frame) -> bool:
@@ -25,10 +24,9 @@ def main(data: DataFolder, *, settings: Settings) -> None:
     """Each frame stands alone, as the first of a stream."""
     estimator, rows = DepthEstimator(settings), []
     for name in (*FAMILIAR, *UNSEEN):
-        frames = load(data / name).frames
-        frames, cells = frames[:: len(frames) // _FRAMES], []
+        upright, cells = load(data / name).thinned(), []
         for turns in (0, 1, 2):
-            sent = [replace(replace(frame, turns=-turns).upright(), turns=None) for frame in frames]
+            sent = turned(upright, turns).frames
             silent, told = (
                 measure(estimator, MeasuringSet([replace(frame, turns=known) for frame in sent]))[0]
                 for known in (None, turns)

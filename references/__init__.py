@@ -1,1 +1,1 @@
-"""What tests and benchmarks share: the papers to the letter, and a scene."""
+"""What tests and benchmarks share: the papers to the letter, scenes, and scores of shape."""
