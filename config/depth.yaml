@@ -3,13 +3,13 @@
 
 /**/depth:
   ros__parameters:
-    # Folder with the model.safetensors of facebook/dinov2-small. Empty: use the hub.
+    # Folder with the model.safetensors of facebook/dinov2-small, or for the large model dinov2-large. Empty: use the hub.
     encoder: ""
     # auto uses a GPU if torch can. Allowed: auto, cpu, cuda.
     device: "auto"
     # CPU threads for the network. 0: one a core. Allowed: 0 to 256.
     threads: 0
-    # A folder written by pretrain, or a DPT or Depth Anything checkpoint by folder or hub name. Empty: the shipped model.
+    # large (for GPUs), rendered (Apache-2.0), a folder written by pretrain, or a DPT or Depth Anything checkpoint by folder or hub name. Empty: the default model.
     model: ""
     # Folder of learned domains. One that does not exist yet is empty.
     bank: "~/.local/share/adaptive_depth_ros/bank"
@@ -25,7 +25,7 @@
     selection: "centres"
     # newest runs old domains under the latest shared prompt, as in the paper. It forgets. Allowed: own, newest.
     shared_prompt: "own"
-    # On a CPU, auto is ONNX Runtime with int8, and torch the slower float32 reference. Allowed: auto, torch.
+    # On a CPU, auto is ONNX Runtime with int8, or bfloat16 for the large model where the CPU has it. torch is the slower float32 reference. Allowed: auto, torch.
     runtime: "auto"
     # auto takes metres from the robot's motion wherever there is odometry. Allowed: auto, off.
     motion: "auto"
@@ -108,13 +108,13 @@
     force: false
     # The data's source and licence, stored in the domain.
     terms: ""
-    # Folder with the model.safetensors of facebook/dinov2-small. Empty: use the hub.
+    # Folder with the model.safetensors of facebook/dinov2-small, or for the large model dinov2-large. Empty: use the hub.
     encoder: ""
     # auto uses a GPU if torch can. Allowed: auto, cpu, cuda.
     device: "auto"
     # CPU threads for the network. 0: one a core. Allowed: 0 to 256.
     threads: 0
-    # A folder written by pretrain, or a DPT or Depth Anything checkpoint by folder or hub name. Empty: the shipped model.
+    # large (for GPUs), rendered (Apache-2.0), a folder written by pretrain, or a DPT or Depth Anything checkpoint by folder or hub name. Empty: the default model.
     model: ""
     # Folder of learned domains. One that does not exist yet is empty.
     bank: "~/.local/share/adaptive_depth_ros/bank"

@@ -1,6 +1,7 @@
 """Dense depth with sharp edges for real frames: a larger model's, held to the sensor's."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.frame import FARTHEST_M, Frame
 from adaptive_depth_ros.learning.training_set import remove_hidden
 
-SETTINGS = {"quality": "accurate", "domain": "base", "range_points": 1000}
+SETTINGS: dict[str, Any] = {"quality": "accurate", "domain": "base", "range_points": 1000}
 """For the teacher."""
 
 
