@@ -18,7 +18,6 @@ WORK = Path("out/weights")
 INDOOR = ("nyu", "nyu_unscaled", "rooms", "close_up")
 OUTDOOR = ("kitti_lidar", "kitti_stereo", "other_cameras", "astyx", "more_roads")
 RENDERED, TEXTURED = WORK / "own_textures", WORK / "photo_textures"
-TAUGHT = WORK / "taught"
 RENDERED_FRAMES, TEXTURED_FRAMES = 16_000, 5000
 TERMS = "non-commercial: real training data, listed in the model card"
 
@@ -71,14 +70,13 @@ def large(data: Path) -> None:
 
 
 def default(data: Path) -> None:
-    """The default model, which the large one teaches."""
-    step(TAUGHT, "label-depth", *measured(data), "--model", "large", "--out", TAUGHT)
-    pretrain("default", TERMS, *measured(data), *sorted(TAUGHT.iterdir()), RENDERED, TEXTURED)
+    """The default model."""
+    pretrain("default", TERMS, *measured(data), RENDERED, TEXTURED)
     ship("default", SHIPPED_MODEL, *_real_kinds(data))
 
 
 def rendered(_data: Path) -> None:
-    """The model that sees no photograph, and no teacher."""
+    """The model that sees no photograph."""
     pretrain("rendered", OPEN_TERMS, RENDERED)
     frames = FrameFolder(RENDERED)
     streets, rooms = ([Source(frames, range(first, len(frames), 2))] for first in (0, 1))

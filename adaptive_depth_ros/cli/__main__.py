@@ -30,7 +30,6 @@ for command in (
     pretrain.pretrain,
     pretrain.render,
     pretrain.label_sky,
-    pretrain.label_depth,
 ):
     app.command()(command)
 

@@ -1,8 +1,6 @@
 """`adaptive-depth pretrain`, and the commands that prepare its data."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +10,11 @@ from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_faults, print_table, progress_bars
 from adaptive_depth_ros.errors import DepthError, RecordingError
 from adaptive_depth_ros.files import new_folder
-from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.progress import Progress
 from adaptive_depth_ros.recordings.folder import INDEX, LazyFrames, write_frame, write_index
 from adaptive_depth_ros.recordings.inputs import open_frames
-from adaptive_depth_ros.settings import EncoderSettings, ModelSettings, PretrainSettings
+from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
 
 Folders = Annotated[
     list[Path], typer.Argument(metavar="FOLDER...", help="Frame folders or public datasets.")
@@ -95,22 +92,6 @@ def render(
             report(Progress("rendering", done, frames))
 
 
-def _write_labelled(
-    recordings: dict[str, LazyFrames],
-    labelled: Iterable[Iterable[Frame]],
-    out: Path,
-    ending: str = "",
-) -> None:
-    with new_folder(out) as draft, progress_bars() as report:
-        for (name, source), frames in zip(recordings.items(), labelled, strict=True):
-            rows, folder = [], draft / (name + ending)
-            for number, frame in enumerate(frames):
-                row = write_frame(replace(frame, name=f"{number:06d}"), folder)
-                rows.append(row | {"scene": source.scenes[number] if source.scenes else ""})
-                report(Progress(name, len(rows), len(source)))
-            write_index(rows, folder)
-
-
 @with_settings
 def label_sky(folders: Folders, out: NewFolder, *, hardware: EncoderSettings) -> None:
     """Copy outdoor frame folders into OUT, with model-made sky labels."""
@@ -118,17 +99,12 @@ def label_sky(folders: Folders, out: NewFolder, *, hardware: EncoderSettings) ->
     from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
     from adaptive_depth_ros.pretraining import sky_labels
 
-    _write_labelled(
-        recordings, sky_labels.label_sky(open_encoder(hardware), list(recordings.values())), out
-    )
-
-
-@with_settings
-def label_depth(folders: Folders, out: NewFolder, *, teacher: ModelSettings) -> None:
-    """Copy frame folders into OUT, with a model's dense depth held to their own."""
-    recordings = _by_name(folders)
-    from adaptive_depth_ros.estimator import DepthEstimator
-    from adaptive_depth_ros.pretraining.teacher import SETTINGS, taught
-
-    label = partial(taught, DepthEstimator(**asdict(teacher), **SETTINGS))
-    _write_labelled(recordings, (map(label, f) for f in recordings.values()), out, "_taught")
+    labelled = sky_labels.label_sky(open_encoder(hardware), list(recordings.values()))
+    with new_folder(out) as draft, progress_bars() as report:
+        for (name, source), frames in zip(recordings.items(), labelled, strict=True):
+            rows = []
+            for number, frame in enumerate(frames):
+                row = write_frame(replace(frame, name=f"{number:06d}"), draft / name)
+                rows.append(row | {"scene": source.scenes[number] if source.scenes else ""})
+                report(Progress(name, len(rows), len(source)))
+            write_index(rows, draft / name)
