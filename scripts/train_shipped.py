@@ -55,7 +55,7 @@ def _sources(folders: list[Path]) -> list[Source]:
 
 def ship(name: str, place: Path, indoor: list[Source], driving: list[Source]) -> None:
     """Add the starters, and copy the model into the package."""
-    write_starters(WORK / name, {"indoor": indoor, "driving": driving})
+    write_starters(WORK / name, indoor, driving)
     shutil.copytree(WORK / name, place, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
 
 

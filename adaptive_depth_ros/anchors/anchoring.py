@@ -119,8 +119,7 @@ class Anchors:
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor
-        if not depth_m.max() <= FARTHEST_M:
-            depth_m[(depth_m > FARTHEST_M) & (depth_m < np.inf)] = FARTHEST_M
+        np.copyto(depth_m, FARTHEST_M, where=(depth_m > FARTHEST_M) & (depth_m < np.inf))
         fault = self._motion.check.fault if frame.odometry else None
         return Anchored(
             depth_m,

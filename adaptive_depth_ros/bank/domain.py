@@ -63,6 +63,11 @@ class Domain(Weights):
         return str(self.about.get("learned_at", ""))
 
     @property
+    def reach_m(self) -> float:
+        """How far a tenth of the view goes, at least, in its kind of place. 0 if it says none."""
+        return float(self.routing.get("reach_m", 0))
+
+    @property
     def is_non_commercial(self) -> bool:
         """Whether its terms say so, in any of the usual ways."""
         return bool(_NON_COMMERCIAL.search(str(self.about.get("terms", ""))))
@@ -113,6 +118,8 @@ def _check(domain: Domain) -> None:
         raise ModelError(f"its routing data has shape {tuple(routing.shape)}")
     if domain.name != BASE and not domain.routing["handicap"].item() >= 1:
         raise ModelError("its distance factor is below 1")
+    if domain.reach_m < 0:
+        raise ModelError("its reach is negative")
     if not all(tensor.isfinite().all() for tensor in (domain.tensors | domain.routing).values()):
         raise ModelError("it holds values that are not finite")
 

@@ -36,6 +36,8 @@ _FRAMES_TO_SWITCH = 3
 _SURELY_BETTER = 1.5
 _HELD_WITHIN = 1.15
 """In radii. A stream along a domain's rim would otherwise go in and out."""
+_REACHING_SHARE, _OUT_OF_PLACE = 0.1, 1.3
+"""The factor is on distances. Rooms of unseen cameras lay up to 1.11 times nearer to the roads."""
 
 
 @torch.no_grad()
@@ -117,15 +119,19 @@ class Router:
         self._centres = np.array([sample.mean(0) for sample in samples])
         spreads = [np.median(np.linalg.norm(s - s.mean(0), axis=1)) for s in samples]
         self._radii = np.maximum(np.array(spreads) * _RADIUS_MARGIN, _LEAST_RADIUS)
+        self._reaches_m = np.array([domain.reach_m for domain in domains], np.float32)
 
-    def match(self, descriptor: Floats) -> Match:
-        """Place one descriptor."""
+    def match(self, descriptor: Floats, depth_m: Floats | None = None) -> Match:
+        """Place one descriptor. A domain falls back if the frame's depth is short of its reach."""
         if not self._names:
             return Match(BASE, float("inf"), {})
         # einsum, not BLAS, whose threads would then spin on the cores that the network needs.
         point = np.einsum("i,ij", descriptor, self._whitening)
         distances = np.linalg.norm(self._centres - point, axis=1)
         ranked = distances * self._factors
+        if depth_m is not None:
+            shares = (depth_m[::16, ::16, None] < self._reaches_m).mean((0, 1))
+            ranked[shares > 1 - _REACHING_SHARE] *= _OUT_OF_PLACE
         nearest = int(ranked.argmin())
         novelty = float(distances[nearest] / self._radii[nearest])
         name = self._names[nearest] if novelty <= NOVEL_BEYOND else BASE
@@ -227,7 +233,7 @@ class Selector:
             domains = {name: weights_of(domain) for name, domain in self._candidates.items()}
             match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
         else:
-            match = self._router.match(np.asarray(prediction.descriptor))
+            match = self._router.match(np.asarray(prediction.descriptor), prediction.depth_m)
         domain, log_ratio = self._domain(chosen := hysteresis.update(match)), 0.0
         if (weights := weights_of(domain)) is not expected:
             before = prediction.log_depth.clone()

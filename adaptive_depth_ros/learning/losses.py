@@ -9,11 +9,11 @@ from torch.nn import functional
 
 from adaptive_depth_ros.dssp.losses import frame_means
 from adaptive_depth_ros.learning.shape_losses import (
-    Planes,
+    Slopes,
     beside_edges,
     edge_loss,
     tilt_loss,
-    true_planes,
+    true_slopes,
 )
 from adaptive_depth_ros.learning.views import Batch
 from adaptive_depth_ros.networks.dinov2.decoder import OUTPUT_PATCH, UPSAMPLING
@@ -35,7 +35,7 @@ class PatchTruth(NamedTuple):
     known: Tensor
     at_least: Tensor
     at_most: Tensor
-    planes: Planes
+    slopes: Slopes
 
 
 def target(prediction: Decoded, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -61,8 +61,8 @@ def patch_truth(batch: Batch) -> PatchTruth:
     at_least = torch.where(is_sky, _SKY_AT_LEAST - batch.log_focal, -math.inf)
     is_near = (truth + batch.log_focal < _WITHIN_REACH) & batch.metric
     at_most = torch.where(is_near, _REACH_AT_MOST - batch.log_focal, math.inf)
-    planes = true_planes(batch).on_patches()
-    return PatchTruth(truth.nan_to_num(0, 0, 0), truth.isfinite(), at_least, at_most, planes)
+    slopes = true_slopes(batch).on_patches()
+    return PatchTruth(truth.nan_to_num(0, 0, 0), truth.isfinite(), at_least, at_most, slopes)
 
 
 def patch_loss(coarse: Tensor, truth: PatchTruth, metric: Tensor) -> Tensor:
@@ -71,7 +71,7 @@ def patch_loss(coarse: Tensor, truth: PatchTruth, metric: Tensor) -> Tensor:
         _absolute_and_relative(coarse - truth.log_depth, truth.known, metric)
         + 0.2 * torch.relu(truth.at_least - coarse).mean()
         + 2 * torch.relu(coarse - truth.at_most).mean()
-        + 0.08 * tilt_loss(coarse, truth.planes)
+        + 0.08 * tilt_loss(coarse, truth.slopes)
     )
 
 
@@ -95,7 +95,7 @@ def relative_loss(gap: Tensor, known: Tensor) -> Tensor:
 def shape_loss(prediction: Decoded, batch: Batch, truth: Tensor) -> Tensor:
     """Tilt, and from exact labels edges, the skyline among them."""
     log_depth, exact = prediction.maps[:, :1], batch.exact.flatten()
-    total = 0.12 * tilt_loss(functional.avg_pool2d(log_depth, UPSAMPLING), true_planes(batch))
+    total = 0.12 * tilt_loss(functional.avg_pool2d(log_depth, UPSAMPLING), true_slopes(batch))
     if not exact.any():
         return total
     far, is_sky = _SKY_AT_LEAST - batch.log_focal[exact], batch.sky[exact] > 0.5

@@ -19,7 +19,7 @@ _WINDOW, _STRIDE = 8, 3
 """Within a window of pixels, an edge counts as being in the right place."""
 
 
-class Planes(NamedTuple):
+class Slopes(NamedTuple):
     """True slopes of log depth by x/z and y/z, (B, 2, h, w), and where the surface is flat."""
 
     slopes: Tensor
@@ -27,10 +27,10 @@ class Planes(NamedTuple):
     focal: Tensor
     """In steps of the grid."""
 
-    def on_patches(self) -> "Planes":
+    def on_patches(self) -> "Slopes":
         """From cells."""
         slopes, share = pooled(self.slopes, self.flat, CELLS)
-        return Planes(slopes, share > 0.6, self.focal / CELLS)
+        return Slopes(slopes, share > 0.6, self.focal / CELLS)
 
 
 def pooled(values: Tensor, known: Tensor, side: int) -> tuple[Tensor, Tensor]:
@@ -49,7 +49,7 @@ def _slopes_and_bend(log_depth: Tensor, reach: int) -> tuple[Tensor, Tensor]:
     return (after - before) / span, bend
 
 
-def true_planes(batch: Batch) -> Planes:
+def true_slopes(batch: Batch) -> Slopes:
     """On cells. A sensor's slopes are taken over three times the span, for its noise and steps."""
     cells, share = pooled(
         batch.log_depth.nan_to_num(0, 0, 0), batch.log_depth.isfinite(), UPSAMPLING
@@ -58,7 +58,7 @@ def true_planes(batch: Batch) -> Planes:
     (fine, fine_bend), (wide, wide_bend) = (_slopes_and_bend(cells, reach) for reach in (1, 3))
     flat = torch.where(batch.exact, fine_bend < 0.02, (wide_bend < 0.03) & (fine_bend < 0.05))
     focal = batch.log_focal.exp() * (FOCAL_UNIT_PX * CELLS / PATCH)
-    return Planes(torch.where(batch.exact, fine, wide).nan_to_num(0, 0, 0) * focal, flat, focal)
+    return Slopes(torch.where(batch.exact, fine, wide).nan_to_num(0, 0, 0) * focal, flat, focal)
 
 
 def _normals(slopes: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ def _normals(slopes: Tensor) -> Tensor:
     return torch.cat([slopes, torch.ones_like(length)], 1) / length
 
 
-def tilt_loss(log_depth: Tensor, truth: Planes) -> Tensor:
+def tilt_loss(log_depth: Tensor, truth: Slopes) -> Tensor:
     """How far the normals between neighbours differ from the truth's, which ripple raises too."""
     slopes = torch.cat([log_depth.diff(dim=3)[..., :-1, :], log_depth.diff(dim=2)[..., :-1]], 1)
     flat = truth.flat[..., :-1, :-1] & truth.flat[..., 1:, :-1] & truth.flat[..., :-1, 1:]

@@ -73,3 +73,14 @@ def test_a_new_domain_takes_no_stored_frame_of_another():
     assert router.match(at(1.2)).name == "new"
     with pytest.raises(RefusedError, match="look like those of domain 'broad'"):
         fit_distance_factor(BASE, [broad], spread.numpy() + 0.3 * at(1), strict=True)
+
+
+def test_a_close_call_goes_against_a_domain_whose_reach_the_frame_lacks():
+    road = small_domain("road", centre=AXES[0])
+    road.routing["reach_m"] = torch.tensor([10.0])
+    router = Router(BASE, [small_domain("room", centre=-AXES[0]), road])
+    near_m, open_m = np.full((2, 64, 64), 3, np.float32)
+    open_m[:16] = np.inf
+    assert router.match(at(0.1), open_m).name == "road"
+    assert router.match(at(0.1), near_m).name == "room"
+    assert router.match(at(0.5), near_m).name == "road"

@@ -61,9 +61,7 @@ def test_the_encoder_is_loaded_once_and_the_stated_error_is_calibrated(
     place, tmp_path, monkeypatch
 ):
     loads, load = [], encoder.load_encoder
-    monkeypatch.setattr(
-        encoder, "load_encoder", lambda folder: loads.append(folder) or load(folder)
-    )
+    monkeypatch.setattr(encoder, "load_encoder", lambda *what: loads.append(what) or load(*what))
     outcome = learn(place, tmp_path, "garage")
     assert len(loads) == 1
     estimator = DepthEstimator(bank=tmp_path, device="cpu")

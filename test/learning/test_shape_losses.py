@@ -40,6 +40,6 @@ def test_tilt_counts_a_wrong_slope_and_ripple_but_not_the_scale(slope, exact):
     frame = Frame("", noise(0, CAMERA), CAMERA, truth_m=wall_m, exact=exact)
     truth = patch_truth(make_view(frame, (12, 16), Variety(plain=1), np.random.default_rng(0)))
     wall, ripple = truth.log_depth, 0.02 * (torch.arange(16) % 2)
-    assert tilt_loss(wall + 1, truth.planes) < 0.03
-    assert tilt_loss(0 * wall, truth.planes) > 0.2
-    assert tilt_loss(wall + ripple, truth.planes) > 0.15
+    assert tilt_loss(wall + 1, truth.slopes) < 0.03
+    assert tilt_loss(0 * wall, truth.slopes) > 0.2
+    assert tilt_loss(wall + ripple, truth.slopes) > 0.15
