@@ -69,16 +69,22 @@ class Variety:
 
 
 _CLOSE_M, _CLOSE_ZOOMS = (0.1, 0.45), (2.5, 16)
+_NARROWEST_RAD = math.radians(1.5)
 _OTHER_ASPECTS = (0.6, 0.75, 1.0, 4 / 3, 16 / 9, 2.4)
 
 
-def _close_zoom(frame: Frame, variety: Variety, rng: np.random.Generator) -> float | None:
+def _close_zoom(
+    frame: Frame, view: Camera, variety: Variety, rng: np.random.Generator
+) -> float | None:
     """For a `close` view, the zoom that brings the frame's usual depth within reach."""
     if rng.random() >= variety.close or not (frame.metric and frame.has_truth):
         return None
     usual_m = float(np.nanmedian(np.asarray(frame.truth_m)))
     zoom = usual_m / math.exp(rng.uniform(*np.log(_CLOSE_M)))
-    return zoom if _CLOSE_ZOOMS[0] < zoom < _CLOSE_ZOOMS[1] else None
+    span_rad = min(view.width, view.height) / max(view.fx, view.fy)
+    return (
+        zoom if _CLOSE_ZOOMS[0] < zoom < min(_CLOSE_ZOOMS[1], span_rad / _NARROWEST_RAD) else None
+    )
 
 
 def _aim(
@@ -141,7 +147,7 @@ def make_view(
     rows, columns = grid
     view, turn, zoom = frame.camera.resized(columns * patch, rows * patch), np.eye(3), 1.0
     plain = rng.random() < variety.plain and abs(math.log(view.fx / view.fy)) < 0.1
-    if (close := _close_zoom(frame, variety, rng)) or not plain:
+    if (close := _close_zoom(frame, view, variety, rng)) or not plain:
         power = rng.choice([0, rng.uniform(-0.25, 0), rng.uniform()], p=[0.12, 0.13, 0.75])
         zoom = close or variety.zoom**power
         view, turn = _aim(frame.camera, (view.width, view.height), zoom, variety, rng)

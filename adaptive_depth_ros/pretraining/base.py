@@ -49,8 +49,8 @@ SHAPES = {
 }
 _ON_A_CPU = Plan(
     batch=4,
-    cached_steps=60_000,
-    encoded=7000,
+    cached_steps=46_000,
+    encoded=5400,
     pool=1400,
     whole_every=4,
     decoder_rate=1.5e-3,

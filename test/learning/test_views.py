@@ -60,3 +60,11 @@ def test_a_close_view_is_of_the_same_lens_within_reach(seed):
     view = make_view(frame, (6, 8), Variety(close=1), np.random.default_rng(seed))
     assert 0.08 < (view.log_depth + view.log_focal).exp().nanmedian() < 0.6
     assert view.rays[0, 0].max() - view.rays[0, 0].min() > 0.9
+
+
+@given(st.integers(0, 999))
+def test_a_long_lens_is_not_magnified_past_what_a_camera_can_be(seed):
+    camera = Camera.from_hfov(320, 240, 8)
+    frame = Frame("", noise(0, camera), camera, truth_m=np.full((240, 320), 1.3, "f4"))
+    view = make_view(frame, (8, 4), Variety(close=1), np.random.default_rng(seed))
+    assert view.log_depth.isfinite().any()
