@@ -13,7 +13,6 @@ from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.networks.dinov2 import onnx_runtime
-from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import load_encoder
 from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchNetwork
 from adaptive_depth_ros.pretraining.rendering.frames import render
@@ -82,6 +81,14 @@ def test_sky_is_infinite_and_obstacles_are_not(estimator):
     )
     assert called[np.concatenate([f.sky.ravel() == 1 for f in frames])].mean() > 0.75
     assert called[np.concatenate([f.truth_m.ravel() < 30 for f in frames])].mean() < 0.005
+
+
+def test_finite_depth_ends_at_200_m(estimator, tmp_path):
+    frame = render(UNSEEN_SEED, mount_m=1.5)
+    Bank(tmp_path).add(scaled_domain(estimator, "vast", 50.0, frame))
+    depth_m = DepthEstimator(bank=tmp_path, domain="vast")(frame.image, frame.camera).metres
+    assert depth_m[np.isfinite(depth_m)].max() == 200
+    assert np.isposinf(depth_m).any()
 
 
 def test_a_distorted_image_is_rectified_and_what_it_lacks_is_nan(estimator, photo):
@@ -165,9 +172,10 @@ def test_one_encoder_pass_a_frame_unless_the_domain_changes(estimator, photo, tm
 
 
 def test_a_damaged_cache_is_rebuilt(estimator, photo, tmp_path, monkeypatch):
-    good = onnx_runtime.cache_path(DecoderShape()).read_bytes()
+    shape = estimator.catalogue.base.shape
+    good = onnx_runtime.cache_path(shape).read_bytes()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (path := onnx_runtime.cache_path(DecoderShape())).parent.mkdir()
+    (path := onnx_runtime.cache_path(shape)).parent.mkdir()
     path.write_bytes(good[: 10**7] + bytes(10**6) + good[11 * 10**6 :])
     rebuilt = DepthEstimator(estimator.settings)(photo.image, photo.camera)
     np.testing.assert_array_equal(rebuilt.metres, estimator(photo.image, photo.camera).metres)
