@@ -119,7 +119,8 @@ class Anchors:
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor
-        np.copyto(depth_m, FARTHEST_M, where=(depth_m > FARTHEST_M) & (depth_m < np.inf))
+        if not depth_m.max() <= FARTHEST_M:
+            np.copyto(depth_m, FARTHEST_M, where=(depth_m > FARTHEST_M) & (depth_m < np.inf))
         fault = self._motion.check.fault if frame.odometry else None
         return Anchored(
             depth_m,

@@ -71,7 +71,10 @@ class Bank:
         for name, stamp in contents.stamps.items():
             if name in previous.domains:
                 contents.domains[name] = previous.domains[name]
-            if previous.stamps.get(name) != stamp or name in previous.problems | previous.foreign:
+            is_unchanged = previous.stamps.get(name) == stamp
+            if is_unchanged and name in previous.foreign:
+                contents.foreign[name] = previous.foreign[name]
+            elif not is_unchanged or name in previous.problems:
                 try:
                     contents.domains[name] = read_domain(self.path(name), self.encoder_sha256)
                 except OtherEncoderError as error:

@@ -164,6 +164,7 @@ def test_two_encoders_share_a_bank_but_not_a_name(bank):
     other.add(large := small_domain("hall", size=LARGE))
     assert (list(seeds(bank)), list(seeds(other))) == (["yard"], ["hall"])
     assert "another encoder (facebook/dinov2-large)" in bank.read().foreign["hall"]
+    assert bank.read(bank.read()).foreign == bank.read().foreign
     with pytest.raises(ModelError, match="choose another name"):
         bank.add(small_domain("hall"))
     assert other.read().domains["hall"].digest == large.digest
