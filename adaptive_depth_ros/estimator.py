@@ -206,7 +206,8 @@ class DepthEstimator:
                 frame.image, frame.camera, selection.weights, self.settings.quality
             )
         state.enter(selection)
-        return frame, selection, prediction
+        doubt = prediction.scale_error * selection.doubt_factor
+        return frame, selection, prediction._replace(scale_error=doubt)
 
     def _adapt(
         self, frame: Frame, weights: Weights, prediction: Prediction, state: StreamState

@@ -21,10 +21,7 @@ class _Scaled(Remembering):
 
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         seen = super().__call__(image, camera, weights, quality)
-        if self.scale == 1:
-            return seen
-        log_depth = seen.log_depth + math.log(self.scale)
-        return seen._replace(depth_m=seen.depth_m * np.float32(self.scale), log_depth=log_depth)
+        return seen if self.scale == 1 else seen.farther(math.log(self.scale))
 
 
 class Streams:

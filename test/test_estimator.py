@@ -74,6 +74,30 @@ def test_portrait_frames_work_at_every_quality(estimator, quality):
     assert score(depth.metres, frame.truth_m[:, left : left + width])["abs_rel"] < 0.35
 
 
+@pytest.mark.parametrize("method", ["dssp", "dorn"])
+def test_accurate_has_the_scale_of_balanced(estimator, photo, method):
+    usual_m, fine_m = (
+        DepthEstimator(sharing=estimator, quality=quality, method=method)(
+            photo.image, photo.camera, stream=True
+        ).metres
+        for quality in ("balanced", "accurate")
+    )
+    assert np.median(fine_m / usual_m) == pytest.approx(1, abs=0.01)
+    assert np.mean(abs(fine_m / usual_m - 1)) > 0.01
+
+
+def test_a_novel_frame_states_more_doubt_than_the_same_frame_in_its_domain(
+    estimator, photo, tmp_path
+):
+    Bank(tmp_path).add(scaled_domain(estimator, "garage", 1.0, photo))
+    known, novel = (
+        DepthEstimator(bank=tmp_path, domains=name)(photo.image, photo.camera)
+        for name in ("garage", "driving")
+    )
+    assert novel.novelty > known.novelty
+    assert novel.uncertainty.mean() > 1.03 * known.uncertainty.mean()
+
+
 def test_sky_is_infinite_and_obstacles_are_not(estimator):
     frames = [render(UNSEEN_SEED + 2 * n, mount_m=1.5) for n in range(4)]
     called = np.concatenate(

@@ -62,13 +62,15 @@ class Adaptation:
         steps, size = 0 if frozen else self._steps_on(image), prediction.log_depth.shape
         update = self._replayed(size, steps, frozen, prediction.log_unit)
         small = torch.from_numpy(shrink(image, size[1], size[0]))
-        log_depth, figures = update(small, prediction.log_depth, *prediction.features)
+        source = prediction.log_depth - prediction.log_shift
+        log_depth, figures = update(small, source, *prediction.features)
         updates, kept, drift, *losses = figures.tolist()
         rolled_back = kept < 1 and not frozen
         self._counts.update(
             updates=int(updates), skips=steps - int(updates), rollbacks=int(rolled_back)
         )
-        return log_depth, dict(zip(self._terms, losses, strict=False), drift=drift)
+        named = dict(zip(self._terms, losses, strict=False), drift=drift)
+        return log_depth + prediction.log_shift, named
 
     def _update(
         self,

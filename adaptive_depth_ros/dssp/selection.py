@@ -38,6 +38,8 @@ _HELD_WITHIN = 1.15
 """In radii. A stream along a domain's rim would otherwise go in and out."""
 _REACHING_SHARE, _OUT_OF_PLACE = 0.1, 1.3
 """The factor is on distances. Rooms of unseen cameras lay up to 1.11 times nearer to the roads."""
+_NOVELTIES, _DOUBT_FACTORS = (0.5, 2.0), (1.0, 1.75)
+"""Fitted on held-back training frames: clean, blurred, dazzled and turned."""
 
 
 @torch.no_grad()
@@ -181,6 +183,12 @@ class Selection(NamedTuple):
     novelty: float
     log_ratio: float = 0.0
     """How much farther this frame is under them than under the last frame's weights."""
+
+    @property
+    def doubt_factor(self) -> float:
+        """The network is too sure of its scale on pictures that are unlike any it knows."""
+        is_known = math.isfinite(self.novelty)
+        return float(np.interp(self.novelty, _NOVELTIES, _DOUBT_FACTORS)) if is_known else 1.0
 
 
 NO_DOMAIN = Selection(Weights(), BASE, novel=False, novelty=math.nan)

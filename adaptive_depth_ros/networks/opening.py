@@ -7,6 +7,7 @@ from adaptive_depth_ros.networks.dinov2.sizes import SMALL
 from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchNetwork
 from adaptive_depth_ros.networks.hub import HubNetwork
 from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint
+from adaptive_depth_ros.networks.one_scale import OneScale
 from adaptive_depth_ros.networks.protocol import Network
 from adaptive_depth_ros.settings import Settings
 
@@ -18,8 +19,8 @@ def open_network(settings: Settings, encoder: Encoder, checkpoint: Checkpoint | 
             logging.getLogger(__name__).warning("No layer of %s can adapt.", settings.model)
         return HubNetwork(checkpoint, encoder)
     if encoder.device.type == "cuda" or settings.runtime == "torch" or encoder.size != SMALL:
-        return TorchNetwork(encoder, exact=settings.runtime == "torch")
+        return OneScale(TorchNetwork(encoder, exact=settings.runtime == "torch"))
     # Some builds of onnxruntime abort on import, so only the path that runs it imports it.
     from adaptive_depth_ros.networks.dinov2.onnx_runtime import OnnxNetwork  # noqa: PLC0415
 
-    return OnnxNetwork(encoder, settings)
+    return OneScale(OnnxNetwork(encoder, settings))

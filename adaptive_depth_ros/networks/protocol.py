@@ -1,5 +1,6 @@
 """All that the estimator asks of a network. A *cell* is one output of a network's last layers."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -42,6 +43,16 @@ class Prediction(NamedTuple):
     """What selects a domain. A network that takes domains gives one."""
     scale_error: float = 0.0
     """What the whole frame is expected to be off by, on top of `error`."""
+    log_shift: float = 0.0
+    """What has been added to the last layers' log metres, for this frame alone."""
+
+    def farther(self, log_factor: float) -> "Prediction":
+        """With all of its metres multiplied."""
+        return self._replace(
+            depth_m=self.depth_m * math.exp(log_factor),
+            log_depth=self.log_depth + log_factor,
+            log_shift=self.log_shift + log_factor,
+        )
 
 
 class Network(Protocol):

@@ -98,9 +98,9 @@ def test_it_follows_selection_and_keeps_what_each_domain_learned(two_places):
     back = streamed(mine, [street] * 3)[-1]
     assert (back.domain, back.state["updates"]) == ("street", 4)
     assert back.state["drift"] == ours[1].state["drift"] != ours[3].state["drift"]
-    for name, domain in estimator.catalogue.domains.items():
+    for name in ("street", "garage"):
         assert safetensors.torch.load(stored[name])["decoder.coarse.weight"].equal(
-            domain.tensors["decoder.coarse.weight"]
+            estimator.catalogue.domains[name].tensors["decoder.coarse.weight"]
         )
 
 

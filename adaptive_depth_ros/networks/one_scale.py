@@ -1,0 +1,39 @@
+"""Gives `accurate` the scale of `balanced`."""
+
+import math
+
+import numpy as np
+
+from adaptive_depth_ros.geometry.camera import Camera, Pixels
+from adaptive_depth_ros.networks.heads import LastLayers
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+
+
+class OneScale(Network):
+    """More pixels show more shape, but make near things look larger, and so misplace them.
+
+    The decoder of format 1 keeps the depth that it had.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self._network, self.name = network, network.name
+
+    def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
+        """See `Network`."""
+        prediction = self._network(image, camera, weights, quality)
+        if quality != "accurate" or not weights.shape.middle:
+            return prediction
+        usual = self._network(image, camera, weights, "balanced")
+        usual_m, fine_m = (one.depth_m[::4, ::4] for one in (usual, prediction))
+        both = np.isfinite(usual_m) & np.isfinite(fine_m)
+        if not both.any():
+            return prediction
+        return prediction.farther(math.log(np.median(usual_m[both] / fine_m[both])))
+
+    def prepare(self, weights: Weights) -> None:
+        """See `Network`."""
+        self._network.prepare(weights)
+
+    def last_layers(self, weights: Weights) -> LastLayers | None:
+        """See `Network`."""
+        return self._network.last_layers(weights)
