@@ -70,7 +70,7 @@ def patch_loss(coarse: Tensor, truth: PatchTruth, metric: Tensor) -> Tensor:
     return (
         _absolute_and_relative(coarse - truth.log_depth, truth.known, metric)
         + 0.2 * torch.relu(truth.at_least - coarse).mean()
-        + 2 * torch.relu(coarse - truth.at_most).mean()
+        + 3 * torch.relu(coarse - truth.at_most).mean()
         + 0.08 * tilt_loss(coarse, truth.slopes)
     )
 
@@ -126,19 +126,26 @@ def error_loss(prediction: Decoded, batch: Batch) -> Tensor:
     return (frame_means(observed * torch.exp(-log_error) + log_error, known) + of_scale).mean()
 
 
-def side_losses(prediction: Decoded, batch: Batch, truth: Tensor, weights: Tensor) -> Tensor:
+def side_losses(
+    prediction: Decoded, batch: Batch, truth: Tensor, weights: Tensor, patch_steps: int = 0
+) -> Tensor:
     """Everything but the main depth term: whatever trains a decoder trains all of its outputs."""
+    of_patches = patch_loss(prediction.heads.coarse, patch_truth(batch), batch.metric)
     return (
         head_losses(prediction, truth, weights)
-        + 0.1 * patch_loss(prediction.heads.coarse, patch_truth(batch), batch.metric)
+        + (0.1 + patch_steps) * of_patches
         + shape_loss(prediction, batch, truth)
         + sky_loss(prediction, batch)
         + 0.01 * error_loss(prediction, batch)
     )
 
 
-def pretraining_loss(prediction: Decoded, batch: Batch) -> Tensor:
-    """TTA Eq. 1, with the terms for shape, sky and the stated error."""
+def pretraining_loss(prediction: Decoded, batch: Batch, patch_steps: int = 0) -> Tensor:
+    """TTA Eq. 1, with the terms for shape, sky and the stated error.
+
+    The terms are balanced for updates that also hold steps of `patch_loss` alone. A plan that has
+    none gives the number of `patch_steps` to stand in for.
+    """
     truth, weights = target(prediction, batch)
     finest = _absolute_and_relative(prediction.maps[:, :1] - truth, weights, batch.metric)
-    return finest + side_losses(prediction, batch, truth, weights)
+    return finest + side_losses(prediction, batch, truth, weights, patch_steps)

@@ -45,7 +45,7 @@ class Plan:
     muon: bool = False
     appearance: float = 1.0
     dropout: float = 0.0
-    """The share of a cached view's feature channels that each step leaves out."""
+    """The share of a view's feature channels that each step leaves out."""
 
     @property
     def steps(self) -> int:
@@ -98,7 +98,10 @@ class Training:
     def _encoded_loss(self, batch: Batch, number: int) -> Tensor:
         image = self._varied(batch, number)
         with mixed_precision(self._device):
-            prediction = self._network(image, batch.rays)
+            features = self._network.encode(image)
+            if self._plan.dropout:
+                features = functional.dropout1d(features.mT, self._plan.dropout).mT
+            prediction = self._network.weights(features, batch.rays, image)
         return self._loss(prediction, batch)
 
     def _varied(self, batch: Batch, number: int) -> Tensor:
