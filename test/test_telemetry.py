@@ -5,7 +5,6 @@ import sys
 
 from builders import write_motorcycle_bag
 
-from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import find_weights
 from adaptive_depth_ros.networks.dinov2.onnx_runtime import cache_path
 
@@ -17,8 +16,8 @@ def as_new_user(home, *arguments):
     return subprocess.check_output(command, env=kept | {"HOME": str(home)}, text=True)
 
 
-def test_a_run_leaves_no_device_id(estimator, tmp_path):  # noqa: ARG001 - it builds the graph
-    home, graph = tmp_path / "home", cache_path(DecoderShape())
+def test_a_run_leaves_no_device_id(estimator, tmp_path):
+    home, graph = tmp_path / "home", cache_path(estimator.catalogue.base.shape)
     (cache := home / ".cache/adaptive_depth_ros").mkdir(parents=True)
     shutil.copy(graph, cache)
     write_motorcycle_bag(bag := tmp_path / "bag", frames=1)

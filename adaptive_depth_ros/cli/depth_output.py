@@ -117,7 +117,7 @@ def _write_messages(
             depth, frame.frame_id, settings, partial(turns_in, source.transforms, frame)
         )
         if scan.fields is None:
-            raise SettingsError(scan.problem.replace("set scan_frame to", "give as --scan-frame"))
+            raise SettingsError(scan.problem)
         if scan.problem:
             source.transforms.notes(f"in some frames, {scan.problem}")
         header = build_header(frame.stamp_ns, scan.frame_id)

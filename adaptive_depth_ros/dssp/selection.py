@@ -29,7 +29,7 @@ NOVEL_BEYOND = 1.0
 _SHRINKAGE = 0.1
 _RADIUS_MARGIN = 1.6
 _LEAST_RADIUS = 1.56
-"""Other drives of one camera lie up to 1.54 from its centre; another city and lens, from 1.58."""
+"""Wide enough for other drives of one camera, however alike the frames that were learned."""
 _CAPTURE_MARGIN = 1.02
 _FEWEST_KEPT = 0.7
 _FRAMES_TO_SWITCH = 3

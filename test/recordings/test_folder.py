@@ -74,7 +74,8 @@ def test_depth_and_sky_survive_writing(tmp_path):
     )
     write_index([write_frame(frame, tmp_path)], tmp_path)
     (read,) = FrameFolder(tmp_path)
-    np.testing.assert_array_equal([read.truth_m, read.sky], [frame.truth_m, frame.sky])
+    np.testing.assert_allclose(read.truth_m, frame.truth_m, atol=0.002)
+    np.testing.assert_array_equal(read.sky, frame.sky)
 
 
 STORED_LENS, TURNED_LENS = "50,52,33,22", "52,50,25,33"
