@@ -10,6 +10,7 @@ from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.evaluation.metrics import score
+from adaptive_depth_ros.geometry.pictures import is_blank
 from adaptive_depth_ros.learning.learn import learn_domain
 from adaptive_depth_ros.learning.training_set import Request
 from adaptive_depth_ros.networks.dinov2.encoder import WEIGHTS_FILE
@@ -38,6 +39,15 @@ def test_a_thing_that_fills_the_view_is_near_or_unknown(estimator, distance_m):
             continue
     assert len(medians_m) > len(SEEDS) / 2
     assert max(medians_m) < 0.6
+
+
+def test_a_bare_wall_is_near_until_something_measures_it(estimator):
+    walls = [blocked(seed, 0.35) for seed in SEEDS]
+    walls = [wall for wall in walls if not is_blank(wall.image)]
+    wall = next(w for w in walls if estimator(w.image, w.camera).state.get("blocked"))
+    assert estimator(wall.image, wall.camera).metres.max() <= 0.5
+    measured = estimator(wall.image, wall.camera, range_m=3 * wall.truth_m)
+    assert np.median(measured.metres) == pytest.approx(1.05, rel=0.1)
 
 
 def test_the_starters_name_a_place_and_leave_its_depth_alone(estimator):

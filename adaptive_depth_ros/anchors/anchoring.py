@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from adaptive_depth_ros.anchors.blocked import BLOCKED_M, is_blocked
 from adaptive_depth_ros.anchors.correction import (
     Correction,
     Fit,
@@ -119,7 +120,10 @@ class Anchors:
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor
-        if not depth_m.max() <= FARTHEST_M:
+        if not (fit or figures.get("ground")) and is_blocked(prediction):
+            figures["blocked"] = 1
+            np.minimum(depth_m, BLOCKED_M, out=depth_m)
+        elif not depth_m.max() <= FARTHEST_M:
             np.copyto(depth_m, FARTHEST_M, where=(depth_m > FARTHEST_M) & (depth_m < np.inf))
         fault = self._motion.check.fault if frame.odometry else None
         return Anchored(
