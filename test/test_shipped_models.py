@@ -46,8 +46,8 @@ def test_a_bare_wall_is_near_until_something_measures_it(estimator):
     walls = [wall for wall in walls if not is_blank(wall.image)]
     wall = next(w for w in walls if estimator(w.image, w.camera).state.get("blocked"))
     assert estimator(wall.image, wall.camera).metres.max() <= 0.5
-    measured = estimator(wall.image, wall.camera, range_m=3 * wall.truth_m)
-    assert np.median(measured.metres) == pytest.approx(1.05, rel=0.1)
+    measured = estimator(wall.image, wall.camera, range_m=2 * wall.truth_m)
+    assert np.median(measured.metres) == pytest.approx(0.7, rel=0.1)
 
 
 def test_the_starters_name_a_place_and_leave_its_depth_alone(estimator):

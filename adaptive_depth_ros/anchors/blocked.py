@@ -9,14 +9,14 @@ import numpy as np
 from adaptive_depth_ros.networks.protocol import Prediction
 
 BLOCKED_M = 0.5
-_FLAT_DOUBT, _ANY_DOUBT = 0.2, 0.8
-_MOST_RELIEF = 0.3
-"""In log depth, between the nearest and the farthest twentieth of the view."""
+_LEAST_DOUBT = 0.15
+_RELIEF_IN_DOUBTS = 1.8
+"""Relief is in log depth, between the nearest and the farthest twentieth of the view."""
 
 
 def is_blocked(prediction: Prediction) -> bool:
-    """Whether the network doubts the scale of a single surface, or has no idea of any."""
-    if prediction.scale_error < _FLAT_DOUBT:
+    """Whether the view has little relief, beside the network's doubt about its scale."""
+    if prediction.scale_error < _LEAST_DOUBT:
         return False
     nearest, farthest = np.percentile(prediction.log_depth.cpu().numpy(), [5, 95])
-    return bool(farthest - nearest < _MOST_RELIEF or prediction.scale_error > _ANY_DOUBT)
+    return bool(farthest - nearest < _RELIEF_IN_DOUBTS * prediction.scale_error)
