@@ -70,7 +70,7 @@ def patch_loss(coarse: Tensor, truth: PatchTruth, metric: Tensor) -> Tensor:
     return (
         _absolute_and_relative(coarse - truth.log_depth, truth.known, metric)
         + 0.2 * torch.relu(truth.at_least - coarse).mean()
-        + 3 * torch.relu(coarse - truth.at_most).mean()
+        + 2 * torch.relu(coarse - truth.at_most).mean()
         + 0.08 * tilt_loss(coarse, truth.slopes)
     )
 

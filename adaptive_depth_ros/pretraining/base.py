@@ -43,7 +43,6 @@ from adaptive_depth_ros.settings import EncoderSettings, PretrainSettings
 
 _MOST_FRAMES_DESCRIBED = {"small": 600, "large": 200}
 _REFIT_SHARE = 0.05
-_PATCH_STEPS = 2
 
 SHAPES = {
     "dinov2": DecoderShape(blocks=6, middle=64),
@@ -62,9 +61,7 @@ _ON_A_CPU = Plan(
 PLANS = {
     "dinov2": _ON_A_CPU,
     "dinov2-large": replace(_ON_A_CPU, cached_steps=28_000, encoded=1500, dropout=0.2),
-    "gpu": Plan(
-        batch=32, prompt_steps=10_000, decoder_rate=1.4e-3, prompt_rate=1e-2, muon=True, dropout=0.1
-    ),
+    "gpu": Plan(batch=32, prompt_steps=20_000, decoder_rate=1.2e-3, muon=True, dropout=0.1),
 }
 VARIETY = Variety(zoom=2.2, stretch=0.35, qualities=(0.2, 0.68, 0.12), close=0.06, askew=0.04)
 PROMPT_LENGTH = 16
@@ -124,7 +121,8 @@ def _train_base(job: Job, held: list[Source], old_plan: Plan | None) -> Domain:
     with mixed_precision(encoder.device):
         weights.prompts.start_from(encoder.block_inputs(sample.image.to(encoder.device) / 255))
     network = PromptedModel(encoder, weights)
-    loss = partial(pretraining_loss, patch_steps=0 if plan.cached_steps else _PATCH_STEPS)
+    patch_steps = 0 if plan.cached_steps else _ON_A_CPU.whole_every - 1
+    loss = partial(pretraining_loss, patch_steps=patch_steps)
     training = Training(network, job.views(plan.batch, VARIETY), plan, loss)
     job.run(training.optimisation, training.steps(), identity)
     if not old_plan and (held := [source for source in held if source.indices]):
