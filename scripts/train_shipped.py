@@ -19,15 +19,15 @@ INDOOR = ("nyu", "nyu_unscaled", "rooms", "close_up")
 OUTDOOR = ("kitti_lidar", "kitti_stereo", "other_cameras", "astyx", "more_roads")
 RENDERED, TEXTURED = WORK / "own_textures", WORK / "photo_textures"
 RENDERED_FRAMES, TEXTURED_FRAMES = 16_000, 5000
+FEWER, FEWER_FRAMES, FEWER_STEPS = WORK / "fewer", 4000, 9000
 TERMS = "non-commercial: real training data, listed in the model card"
 
 
 def step(result: Path, *arguments: object) -> None:
     """Run one `adaptive-depth` command, unless its result is there."""
-    if not result.exists():
-        subprocess.run(
-            [sys.executable, "-m", "adaptive_depth_ros.cli", *map(str, arguments)], check=True
-        )
+    command = [sys.executable, "-m", "adaptive_depth_ros.cli", *map(str, arguments)]
+    if not result.exists() and (status := subprocess.call(command)):
+        sys.exit(status)
 
 
 def measured(data: Path) -> list[Path]:
@@ -77,8 +77,9 @@ def default(data: Path) -> None:
 
 def rendered(_data: Path) -> None:
     """The model that sees no photograph."""
-    pretrain("rendered", OPEN_TERMS, RENDERED)
-    frames = FrameFolder(RENDERED)
+    step(FEWER / "frames.csv", "render", "--out", FEWER, "--frames", FEWER_FRAMES)
+    pretrain("rendered", OPEN_TERMS, FEWER, "--steps", FEWER_STEPS)
+    frames = FrameFolder(FEWER)
     streets, rooms = ([Source(frames, range(first, len(frames), 2))] for first in (0, 1))
     ship("rendered", SHIPPED_MODEL / "rendered", rooms, streets)
 
