@@ -100,3 +100,13 @@ def test_the_large_model_learns_adapts_and_takes_range_points(place, photo, tmp_
     assert depth.state["updates"] == 1
     assert score(depth.metres, photo.truth_m)["abs_rel"] < 0.06
     assert (depth.uncertainty > 0).all()
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_the_stated_error_follows_how_well_range_points_agree(estimator, noise):
+    frame = render(SEEDS[1], mount_m=1.5)
+    draws = np.random.default_rng(0).normal(0, noise, frame.truth_m.shape)
+    range_m = (frame.truth_m * np.exp(draws)).astype(np.float32)
+    depth = DepthEstimator(sharing=estimator)(frame.image, frame.camera, range_m=range_m)
+    observed = score(depth.metres, range_m)["abs_rel"]
+    assert 1 / 1.5 < np.nanmean(depth.uncertainty) / observed < 1.5

@@ -129,7 +129,7 @@ class Anchors:
         return Anchored(
             depth_m,
             scale * factor,
-            remaining_error(prediction, fit),
+            remaining_error(prediction, fit, ranged),
             ranged.places if ranged else None,
             np.c_[seen.points.places, np.exp(seen.points.log_depth, dtype=np.float32)]
             if seen

@@ -96,6 +96,8 @@ class Fit(NamedTuple):
     """The mean absolute one."""
     scale_variance: float
     """The least c among the sensors."""
+    missed: Floats
+    """For each point, how far the other points' correction is from it."""
 
 
 def choose_points(range_m: Floats, most: int) -> Points | None:
@@ -208,6 +210,7 @@ class Correction:
             coverage.clip(0, 1),
             float(abs(innovation).mean()),
             min(one.common for one in sensors),
+            abs(weighted / precision.diagonal()),
         )
 
     def _predicted(self, size: int, surprise: float) -> tuple[Floats, Floats]:

@@ -16,6 +16,8 @@ _OVERLAP_SHARE = 0.05
 differs where the two overlap is no error of scale."""
 _EXPLAINED = 0.4
 """The share of the network's squared error that sure points nearby take away."""
+_POINTS_TO_TELL = 8
+"""So many range points say as much about the error as the network does."""
 
 
 def fuse(
@@ -63,11 +65,20 @@ def _between_points(seen: Triangulation, log_depth: Floats, error: Floats) -> Fl
     return dense
 
 
-def remaining_error(prediction: Prediction, fit: Fit | None) -> Floats | None:
+def remaining_error(
+    prediction: Prediction, fit: Fit | None, ranged: Points | None
+) -> Floats | None:
     """The error to expect in all. Points narrow its local part, and bring their own scale."""
     if (error := prediction.error) is None:
         return None
     if fit is None:
         return np.hypot(error, np.float32(prediction.scale_error))
-    narrowed = error * resized(np.sqrt(1 - _EXPLAINED * fit.coverage**2), error.shape)
+    coverage = resized(fit.coverage, error.shape)
+    narrowed = error * np.sqrt(1 - _EXPLAINED * coverage**2)
+    if ranged:
+        # Each range point tests the others' fit, which says little of what is far from them all.
+        count = len(ranged.places)
+        ratio = fit.missed[:count].mean() / values_at(narrowed, ranged.places).mean()
+        nearness = (coverage / values_at(coverage, ranged.places).mean()).clip(max=1)
+        narrowed *= 1 + (ratio - 1) * nearness**2 * (count / (count + _POINTS_TO_TELL))
     return np.hypot(narrowed, np.float32(min(prediction.scale_error, fit.scale_variance**0.5)))
