@@ -1,5 +1,5 @@
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
+TORCH ?= torch
 BIN := .venv/bin
 # Named for what it was made with, so that sourcing ROS later makes the environment again.
 READY := .venv/ready-$(or $(ROS_DISTRO),wheels)

@@ -39,8 +39,7 @@ setup(
     python_requires=">=3.10",
     # pip keeps an apt package that meets its floor, so each floor must work on numpy 1 and 2.
     install_requires=[
-        # 19 has no `metadata_errors`, which earlier ones need for tags that are not UTF-8.
-        "av>=16,<19",
+        "av>=16",
         "h5py>=3.11",
         "huggingface_hub>=1.3",
         "jinja2>=3",

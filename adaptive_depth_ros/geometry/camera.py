@@ -184,7 +184,7 @@ def _folded(x: Floats, y: Floats, camera: Camera) -> Hidden:
     if min(x.shape) < 2:
         return np.zeros(x.shape, bool)
     (x_down, x_across), (y_down, y_across) = np.gradient(x), np.gradient(y)
-    unfolded = (x_across * y_down > x_down * y_across).astype(np.uint8)
+    unfolded = np.asarray(x_across * y_down > x_down * y_across, np.uint8)
     regions = cv2.connectedComponents(unfolded, connectivity=4)[1]
     row, column = np.clip((camera.cy, camera.cx), 0, np.subtract(x.shape, 1)).astype(int)
     return np.asarray((regions != regions[row, column]) | (unfolded == 0))

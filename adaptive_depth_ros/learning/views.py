@@ -220,11 +220,11 @@ class Views(torch.utils.data.Dataset[Batch]):
 
     def __getitem__(self, index: int) -> Batch:
         rng = np.random.default_rng([self.seed, index])
-        aspect = rng.choice(self._aspects, p=self._weights / self._weights.sum())
+        aspect = float(rng.choice(self._aspects, p=self._weights / self._weights.sum()))
         if rng.random() < self._variety.other_shapes:
-            aspect = rng.choice(_OTHER_ASPECTS)
+            aspect = float(rng.choice(_OTHER_ASPECTS))
         grid = patch_grid(
-            aspect, rng.choice(list(PATCH_BUDGETS.values()), p=self._variety.qualities)
+            aspect, int(rng.choice(list(PATCH_BUDGETS.values()), p=self._variety.qualities))
         )
         patch = PATCH
         if self._fixed_grid:
@@ -233,7 +233,7 @@ class Views(torch.utils.data.Dataset[Batch]):
         # A source is drawn less often for a shape that would cut most of its picture away.
         chances = self._weights * np.exp(-1.5 * abs(np.log(self._aspects / aspect)))
         views = []
-        for choice in rng.choice(len(chances), self._size, p=chances / chances.sum()):
+        for choice in rng.choice(len(chances), self._size, p=chances / chances.sum()).tolist():
             source = self._sources[choice]
             frame = source.frames[source.indices[rng.integers(len(source.indices))]]
             views.append(make_view(frame.rectified(), grid, self._variety, rng, patch))

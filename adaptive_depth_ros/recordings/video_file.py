@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from errno import EINVAL
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,6 +19,10 @@ from adaptive_depth_ros.geometry.pictures import MAX_PIXELS, check_size, turned
 from adaptive_depth_ros.recordings.frame_rate import usable_rate_hz
 
 _LIMIT = {"max_pixels": str(MAX_PIXELS)}
+_ANY_TAGS: dict[str, Any] = (
+    {} if int(av.__version__.split(".")[0]) >= 19 else {"metadata_errors": "replace"}
+)
+"""Python 3.10, and so Humble, has only a PyAV that otherwise refuses tags that are not UTF-8."""
 _MOST_FAILED_READS = 1000
 _MATROSKA_OVERHEAD = 100
 """The most bytes between two packets. More have been skipped to get past damage."""
@@ -37,7 +42,7 @@ class VideoFile:
         self._stream = stream = container.streams.video[0]
         # Other decoders mark what they have patched up, and would explode at harmless faults.
         strictness = {"err_detect": "explode"} if stream.codec_context.name == "mjpeg" else {}
-        stream.thread_type, stream.codec_context.options = "AUTO", _LIMIT | strictness
+        stream.thread_type, stream.codec_context.options = "AUTO", {**_LIMIT, **strictness}
         self._converter = VideoReformatter()
         self.rate_hz = usable_rate_hz(float(stream.average_rate or stream.guessed_rate or 0))
         self._is_avi, self._tick_s = container.format.name == "avi", float(stream.time_base or 0)
@@ -142,7 +147,7 @@ def open_video_file(path: Path) -> Iterator[VideoFile]:
                 options=_LIMIT,
                 # sortdts has an AVI read through its index, so that damage shifts no times.
                 container_options={"protocol_whitelist": "file", "fflags": "+sortdts"},
-                metadata_errors="replace",
+                **_ANY_TAGS,
             )
         except (av.FFmpegError, OSError) as error:
             reason = refusal if _is_damage(error) else f"cannot read {path}: {error.strerror}"
