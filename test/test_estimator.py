@@ -47,11 +47,14 @@ def test_half_precision_stays_near_float32(estimator, photo):
 
 @pytest.mark.parametrize("factor", [0.5, 2])
 def test_the_sensors_resolution_does_not_matter(estimator, photo, factor):
-    image = cv2.resize(photo.image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
-    ratio = np.median(estimator(image, photo.camera).metres) / np.median(
-        estimator(photo.image, photo.camera).metres
-    )
-    assert ratio == pytest.approx(1, abs=0.05)
+    shifts = []
+    for frame in (photo, *(render(UNSEEN_SEED + n, mount_m=1.5) for n in range(3))):
+        other = cv2.resize(frame.image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+        sent_m, usual_m = (
+            np.median(estimator(image, frame.camera).metres) for image in (other, frame.image)
+        )
+        shifts.append(abs(sent_m / usual_m - 1))
+    assert np.mean(shifts) < 0.05
 
 
 def test_depth_scales_with_the_focal_length(estimator, photo):

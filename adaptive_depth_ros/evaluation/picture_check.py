@@ -11,9 +11,9 @@ from adaptive_depth_ros.geometry.camera import HALF_HINT, Pixels
 from adaptive_depth_ros.geometry.pictures import is_blank, shrink, turned
 
 _LOOKS, _FRAMES_APART, _FRAMES_TO_RETRY = 3, 10, 100
-_NOVELTY_WEIGHT = 2.0
+_STRANGENESS_WEIGHT = 2.0
 _LEAST_LEADS, _LEAST_GAINS = (0, 0.3, 0.2, 0.3), (0, 0.03, -math.inf, 0.03)
-"""By quarter turns. A wall at one side recedes as a floor does, so there novelty must fall too."""
+"""By quarter turns. A wall at one side recedes as a floor does, so there it must be less strange."""
 _EYE = (96, 64)
 _BANDS, _MOST_DISPARITY, _LEAST_LIKENESS = 4, 12, 0.55
 
@@ -38,12 +38,13 @@ def halves_likeness(image: Pixels) -> float:
 
 
 def cues(estimator: DepthEstimator, frame: Frame, turns: int) -> tuple[float, float]:
-    """Of a rectified frame, turned: its log novelty, and how much it recedes from the bottom up."""
+    """Of a rectified frame, turned: how strange it is, and how much it recedes from the bottom up."""
     image, camera = turned(frame.image, turns), frame.camera.turned(turns)
     prediction = estimator.network(image, camera, estimator.catalogue.base, "fast")
     _, middle, bottom = np.array_split(prediction.log_depth.cpu().numpy(), 3)
     novelty = estimator.selector_for().novelty(prediction)
-    return math.log(novelty) if 0 < novelty < math.inf else 0.0, middle.mean() - bottom.mean()
+    signs = (novelty, math.sqrt(prediction.scale_error))
+    return sum(math.log(one) for one in signs if 0 < one < math.inf), middle.mean() - bottom.mean()
 
 
 class PictureCheck:
@@ -84,9 +85,9 @@ class PictureCheck:
             return f"the picture's two halves look alike, and its depth may be wrong; {HALF_HINT}"
         if not self._cues:
             return ""
-        novelty, recession = np.mean(self._cues, 0).T
-        gain = novelty[0] - novelty
-        lead = _NOVELTY_WEIGHT * gain + recession - recession[0]
+        strangeness, recession = np.mean(self._cues, 0).T
+        gain = strangeness[0] - strangeness
+        lead = _STRANGENESS_WEIGHT * gain + recession - recession[0]
         lead = np.where((lead > _LEAST_LEADS) & (gain > _LEAST_GAINS), lead, 0)
         if not (degrees := 90 * int(lead.argmax())):
             return ""

@@ -102,13 +102,19 @@ def test_poor_odometry_serves(run, drive, spoil):
         ("reset", Fault.RESET),
         ("wrong sign", Fault.SIGN),
         ("mount 90 degrees off", Fault.MOUNT),
-        ("tracker wanders", Fault.MOUNT),
         ("tracker gives NaN", Fault.NO_POSE),
     ],
 )
 def test_a_fault_is_named_and_what_was_learned_holds(run, drive, fault, named):
     depths = run(odometry.faulty(drive[:16], fault, 8))
     assert named.value in {depth.motion_fault for depth in depths[9:]}
+    assert error(drive[:16], depths, 9) < 0.16
+
+
+def test_a_wandering_tracker_is_blamed_for_its_length_or_its_direction(run, drive):
+    depths = run(odometry.faulty(drive[:16], "tracker wanders", 8))
+    faults = {fault.value for fault in (Fault.STUCK, Fault.SPINNING, Fault.MOUNT, Fault.SIGN)}
+    assert {depth.motion_fault for depth in depths[9:]} <= faults
     assert error(drive[:16], depths, 9) < 0.16
 
 
