@@ -180,7 +180,7 @@ class Correction:
         innovation = measured - predicted - values_at(linear, places)
         inputs = _kernel_inputs(places, predicted, shape)
         kernel = _kernel(inputs, inputs)
-        signal: Floats = kernel * np.outer(sizes, sizes) + np.float32(_FRAME_SCALE**2)
+        signal = kernel * (sizes[:, None] * sizes) + np.float32(_FRAME_SCALE**2)
         for one, end in zip(sensors, np.cumsum([len(one.places) for one in sensors]), strict=True):
             signal[end - len(one.places) : end, end - len(one.places) : end] += one.common
 

@@ -43,9 +43,9 @@ def _video(path: Path, rate_hz: float) -> Iterator[Callable[[Pixels], None]]:
         stream = video.add_stream("mpeg4", rate, options={"qmin": "3", "qmax": "3"})
 
         def write(picture: Pixels) -> None:
-            if not stream.codec_context.is_open:
+            if not (codec := stream.codec_context).is_open:
                 shrink = max(max(picture.shape) / _LONGEST_VIDEO_SIDE, 1)
-                stream.height, stream.width = (max(int(n / shrink), 1) for n in picture.shape[:2])
+                codec.height, codec.width = (max(int(n / shrink), 1) for n in picture.shape[:2])
             video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
 
         yield write

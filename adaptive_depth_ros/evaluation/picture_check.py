@@ -13,7 +13,7 @@ from adaptive_depth_ros.geometry.pictures import is_blank, shrink, turned
 _LOOKS, _FRAMES_APART, _FRAMES_TO_RETRY = 3, 10, 100
 _STRANGENESS_WEIGHT = 2.0
 _LEAST_LEADS, _LEAST_GAINS = (0, 0.3, 0.2, 0.3), (0, 0.03, -math.inf, 0.03)
-"""By quarter turns. A wall at one side recedes as a floor does, so there it must be less strange."""
+"""By quarter turns. A wall at one side recedes as a floor does, so strangeness must fall too."""
 _EYE = (96, 64)
 _BANDS, _MOST_DISPARITY, _LEAST_LIKENESS = 4, 12, 0.55
 
@@ -38,7 +38,7 @@ def halves_likeness(image: Pixels) -> float:
 
 
 def cues(estimator: DepthEstimator, frame: Frame, turns: int) -> tuple[float, float]:
-    """Of a rectified frame, turned: how strange it is, and how much it recedes from the bottom up."""
+    """Of a rectified frame, turned: its strangeness, and how much it recedes from the bottom up."""
     image, camera = turned(frame.image, turns), frame.camera.turned(turns)
     prediction = estimator.network(image, camera, estimator.catalogue.base, "fast")
     _, middle, bottom = np.array_split(prediction.log_depth.cpu().numpy(), 3)

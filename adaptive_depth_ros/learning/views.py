@@ -235,7 +235,7 @@ class Views(torch.utils.data.Dataset[Batch]):
         views = []
         for choice in rng.choice(len(chances), self._size, p=chances / chances.sum()).tolist():
             source = self._sources[choice]
-            frame = source.frames[source.indices[rng.integers(len(source.indices))]]
+            frame = source.frames[source.indices[int(rng.integers(len(source.indices)))]]
             views.append(make_view(frame.rectified(), grid, self._variety, rng, patch))
         return Batch(*map(torch.cat, zip(*views, strict=True)))
 

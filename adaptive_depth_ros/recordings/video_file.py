@@ -41,8 +41,9 @@ class VideoFile:
         self._container = container
         self._stream = stream = container.streams.video[0]
         # Other decoders mark what they have patched up, and would explode at harmless faults.
-        strictness = {"err_detect": "explode"} if stream.codec_context.name == "mjpeg" else {}
-        stream.thread_type, stream.codec_context.options = "AUTO", {**_LIMIT, **strictness}
+        codec = stream.codec_context
+        strictness = {"err_detect": "explode"} if codec.name == "mjpeg" else {}
+        codec.thread_type, codec.options = "AUTO", {**_LIMIT, **strictness}
         self._converter = VideoReformatter()
         self.rate_hz = usable_rate_hz(float(stream.average_rate or stream.guessed_rate or 0))
         self._is_avi, self._tick_s = container.format.name == "avi", float(stream.time_base or 0)
@@ -156,7 +157,7 @@ def open_video_file(path: Path) -> Iterator[VideoFile]:
             if not (streams := container.streams.video) or streams[0].codec_context is None:
                 raise RecordingError(refusal)
             try:
-                check_size(streams[0].width, streams[0].height)
+                check_size(streams[0].codec_context.width, streams[0].codec_context.height)
             except DecodeError as error:
                 raise RecordingError(f"cannot read {path}: {error}") from error
             yield VideoFile(container)

@@ -24,8 +24,8 @@ def read(path, **chosen):
 def film(path, codec="libx264", times=range(60)):
     with av.open(str(path), "w", options={"movflags": "faststart"}) as video:
         stream = video.add_stream(codec, 30, options={"g": "10", "sc_threshold": "1000000000"})
-        stream.width, stream.height = 64, 48
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.width, stream.codec_context.height = 64, 48
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for n, at in enumerate(times):
             frame = av.VideoFrame.from_ndarray(SCENE[:, n : n + 64].copy(), "rgb24")
             frame.pts, frame.time_base = at, Fraction(1, 30)
@@ -41,6 +41,13 @@ def span_of(path, first, last):
 
 
 FILMS = [("a.mp4", "libx264"), ("a.mp4", "mpeg4"), ("a.mkv", "libx264"), ("a.avi", "mjpeg")]
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    data = (path := film(tmp_path / "a.mkv")).read_bytes()
+    assert b"Lavf" in data
+    path.write_bytes(data.replace(b"Lavf", b"caf\xe9"))
+    assert len(read(path)[0]) == 60
 
 
 @pytest.mark.parametrize(("name", "codec"), [*FILMS, ("a.ts", "libx264")])
