@@ -18,7 +18,8 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --ignore test/nodes -n 2 --dist loadfile
+	$(BIN)/python -m pytest test/nodes
 
 # Paths reach the shell through the environment, so that spaces and quotes in them stay text.
 demo: export DEMO_BAG := $(value BAG)

@@ -1,8 +1,17 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Each worker keeps to its own cores, or the networks' threads would spin against each other.
+if worker := os.environ.pop("PYTEST_XDIST_WORKER", ""):
+    cores, count = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    own = cores[int(worker.removeprefix("gw")) % count :: count] or cores
+    os.sched_setaffinity(0, own)
+    os.environ["OMP_NUM_THREADS"] = str(len(own))
 
 
 @pytest.fixture(scope="session")

@@ -46,7 +46,7 @@ def test_a_bare_wall_is_near_until_something_measures_it(estimator):
     walls = [wall for wall in walls if not is_blank(wall.image)]
     wall = next(w for w in walls if estimator(w.image, w.camera).state.get("blocked"))
     assert estimator(wall.image, wall.camera).metres.max() <= 0.5
-    measured = estimator(wall.image, wall.camera, range_m=2 * wall.truth_m)
+    measured = DepthEstimator(sharing=estimator)(wall.image, wall.camera, range_m=2 * wall.truth_m)
     assert np.median(measured.metres) == pytest.approx(0.7, rel=0.1)
 
 
