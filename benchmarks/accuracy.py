@@ -90,11 +90,14 @@ def _robustness_table(estimator: DepthEstimator, sets: dict[str, MeasuringSet]) 
 def main(
     data: DataFolder,
     brief: Annotated[bool, typer.Option(help="The first table alone.")] = False,
+    frames: Annotated[int, typer.Option(help="About so many a set, not as a stream.")] = 0,
     *,
     settings: Settings,
 ) -> None:
     """Print every accuracy table. Give an empty --bank to measure the shipped weights alone."""
     sets, estimator = load_all(data), DepthEstimator(settings)
+    if frames:
+        sets = {name: one.thinned(frames) for name, one in sets.items()}
     _default_table(estimator, sets)
     if brief:
         return
