@@ -9,7 +9,7 @@ import numpy as np
 from adaptive_depth_ros.networks.protocol import Prediction
 
 BLOCKED_M = 0.5
-_LEAST_DOUBT = 0.15
+_LEAST_DOUBT = 0.2
 _RELIEF_IN_DOUBTS = 1.8
 """Relief is in log depth, between the nearest and the farthest twentieth of the view."""
 

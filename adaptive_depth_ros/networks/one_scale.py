@@ -1,4 +1,4 @@
-"""Gives `accurate` the scale of `balanced`."""
+"""Gives `accurate` the scale of `balanced`, and its doubt about that scale."""
 
 import math
 
@@ -28,7 +28,8 @@ class OneScale(Network):
         both = np.isfinite(usual_m) & np.isfinite(fine_m)
         if not both.any():
             return prediction
-        return prediction.farther(math.log(np.median(usual_m[both] / fine_m[both])))
+        log_ratio = math.log(np.median(usual_m[both] / fine_m[both]))
+        return prediction.farther(log_ratio)._replace(scale_error=usual.scale_error)
 
     def prepare(self, weights: Weights) -> None:
         """See `Network`."""
