@@ -133,7 +133,7 @@ class Health:
         if self._caught_up_at < lately:
             errors.append(f"stalled: frames came in, but none has finished in {SILENT_AFTER_S:g} s")
         refusals = [reason for reason, at in self._refusals.items() if at > lately]
-        if self._last["published"] < lately:
+        if min(self._last["published"], self._heard_at) < lately:
             idle = self._last["unwanted"] > lately
             waiting = "idle until a depth topic has a subscriber" if idle else "waiting for frames"
             return Verdict.of(errors + refusals, of_bank, waiting)
