@@ -3,13 +3,15 @@
 import difflib
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from adaptive_depth_ros.errors import SettingsError
 
 Value = TypeVar("Value", str, float, int, bool)
+_TRUTHS = {"true": True, "false": False}
 Group = TypeVar("Group", bound="Checked")
 
 
@@ -38,6 +40,8 @@ class Spec:
             value = "off"
         elif kind is str and (isinstance(value, Path) or type(value) is int):
             value = str(value)
+        elif self.default == "auto" and type(value) is float:
+            value = f"{value:g}"
         elif kind is float and type(value) is int:
             value = float(value)
         elif kind is int and isinstance(value, float) and math.isfinite(value) and value % 1 == 0:
@@ -48,6 +52,14 @@ class Spec:
         if outside or (self.choices and value not in self.choices):
             raise SettingsError(f"{self.name} is {value!r}; allowed: {self.allowed}")
         return value
+
+    def read(self, text: str) -> Any:
+        """The checked value of what was typed."""
+        if isinstance(self.default, str):
+            return self.check(text)
+        with suppress(ValueError):
+            return self.check(_TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text))
+        return self.check(text)
 
 
 def setting(default: Value, description: str, **rules: Any) -> Value:
@@ -67,6 +79,12 @@ def check_names(names: Iterable[str], *groups: type["Checked"]) -> None:
         if name not in known:
             nearest = difflib.get_close_matches(name, known, 1, 0)[0]
             raise SettingsError(f"unknown setting {name!r}; did you mean {nearest!r}?")
+
+
+def spec_of(name: str, *groups: type["Checked"]) -> Spec:
+    """The declaration of a SETTING or a PREFIX.SETTING, under that name."""
+    check_names([own := name.rpartition(".")[2]], *groups)
+    return next(replace(spec, name=name) for spec in specs(*groups) if spec.name == own)
 
 
 def pick(group: type[Group], values: Mapping[str, Any]) -> Group:

@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from adaptive_depth_ros.anchors.anchoring import Anchored, Anchors
 from adaptive_depth_ros.anchors.correction import Correction
-from adaptive_depth_ros.bank.catalogue import Catalogue
+from adaptive_depth_ros.bank.catalogue import SHIPPED_MODEL, Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path, check_names, pick, specs
@@ -22,9 +23,12 @@ from adaptive_depth_ros.dssp.selection import NO_DOMAIN, Hysteresis, Selection, 
 from adaptive_depth_ros.errors import DecodeError, FrameError, ModelError, SettingsError
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
+from adaptive_depth_ros.geometry.ground import Mount
 from adaptive_depth_ros.geometry.pictures import hide, is_blank, resize_nearest
 from adaptive_depth_ros.geometry.poses import Odometry, Pose, checked_pose
-from adaptive_depth_ros.networks import resnet
+from adaptive_depth_ros.networks import covers, resnet
+from adaptive_depth_ros.networks.covers import CoverFinder, beyond_mask
+from adaptive_depth_ros.networks.devices import claim_device
 from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
 from adaptive_depth_ros.networks.opening import open_network
 from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
@@ -116,6 +120,9 @@ class DepthEstimator:
             self.selector = Selector(settings, shared.catalogue, shared.encoder)
         else:
             self.network, self.selector = _open_model(settings)
+        self.covers: CoverFinder = (
+            sharing.covers if sharing else _open_covers(settings, self.selector)
+        )
         self.frozen = False
         """While true, what has been learned is applied, and nothing more is learned."""
         self.anchor_quality = ""
@@ -136,6 +143,7 @@ class DepthEstimator:
         mounted: bool = True,
         range_m: Floats | None = None,
         hidden: Hidden | None = None,
+        mount: Mount | None = None,
         floor: bool = False,
         rotate: int = 0,
     ) -> Depth:
@@ -145,7 +153,8 @@ class DepthEstimator:
         `stamp_ns` if time may jump. `pose` is the 4x4 pose of the camera's optical frame by
         odometry, and implies a stream; unless `mounted`, it is only the robot's. `range_m` is
         measured z over the rectified view, at any size, and NaN where unknown. `hidden` is true,
-        over the same view, where the picture shows the robot itself. `floor` asks for the floor.
+        over the same view, where the picture shows the robot itself. `mount` is where the robot
+        knows the floor to be, which `camera_height` completes. `floor` asks for it as it is seen.
         `rotate` is the degrees clockwise that turn the image upright; the result is not turned.
         """
         if rotate not in (0, 90, 180, 270):
@@ -153,12 +162,17 @@ class DepthEstimator:
         odometry = None if pose is None else Odometry(checked_pose(pose), mounted)
         frame, turns = _rectified(image, camera, range_m, hidden), int(rotate) // 90
         moved = odometry if self.settings.motion == "auto" else None
-        frame, state = replace(frame, odometry=moved, turns=turns).upright(), self._state
+        frame = replace(frame, odometry=moved, mount=mount or Mount(), turns=turns).upright()
+        frame, covered = self._uncovered(frame)
+        frame, state = replace(frame, mount=self._completed(frame.mount)), self._state
         state.advance(stamp_ns if stream or odometry else None, turns)
 
         seen, selection, prediction = self._select(frame, state)
         log_depth = self._adapt(seen, selection.weights, prediction, state)
         anchored = self._anchor(seen, prediction, log_depth, state)
+        if covered is not None:
+            state.figures["covered"] = float(covered.mean())
+        ground, mount = state.anchors.ground(frame, anchored) if floor else (None, frame.mount)
         return Depth(
             metres=anchored.depth_m,
             camera=frame.camera,
@@ -171,7 +185,9 @@ class DepthEstimator:
             anchors=anchored.places,
             corners=anchored.corners,
             motion_fault=anchored.fault,
-            floor=state.anchors.ground(frame, anchored, self.settings) if floor else None,
+            floor=ground,
+            mount=mount,
+            covered=covered,
         ).turned(-turns)
 
     def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
@@ -186,9 +202,30 @@ class DepthEstimator:
             mounted=mounted,
             range_m=frame.range_m,
             hidden=frame.hidden,
+            mount=frame.mount,
             floor=floor,
             rotate=90 * (frame.turns or 0),
         )
+
+    def _uncovered(self, frame: Frame) -> tuple[Frame, Hidden | None]:
+        """The frame with what covers its lens hidden; and that, but for what a mask hid already."""
+        covered = self.covers(frame.image) if self.settings.covers == "auto" else None
+        if covered is None:
+            return frame, None
+        hidden = resize_nearest(covered, frame.camera.width, frame.camera.height)
+        range_m = None if frame.range_m is None else hide(np.array(frame.range_m, "f4"), hidden)
+        if frame.hidden is not None:
+            hidden, covered = hidden | frame.hidden, beyond_mask(covered, frame.hidden)
+        return replace(frame, hidden=hidden, range_m=range_m), covered
+
+    def _completed(self, mount: Mount) -> Mount:
+        """A ground frame comes before the settings."""
+        height_m, pitch_deg = self.settings.camera_height, self.settings.pitch_deg
+        if mount.height_m:
+            return mount
+        if pitch_deg is None:
+            return mount._replace(height_m=height_m)
+        return Mount.pitched(height_m, pitch_deg)
 
     def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:
         """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""
@@ -290,6 +327,14 @@ class DepthEstimator:
         selector.pinned, self.selector = domain, selector
 
 
+def rig_estimators(settings: Mapping[str, Settings]) -> dict[str, DepthEstimator]:
+    """One for each camera, all on one network."""
+    estimators: dict[str, DepthEstimator] = {}
+    for name, own in settings.items():
+        estimators[name] = DepthEstimator(own, sharing=next(iter(estimators.values()), None))
+    return estimators
+
+
 def _open_model(settings: Settings) -> tuple[Network, Selector | None]:
     folder = as_path(settings.model)
     if folder and (folder / resnet.FILE).is_file():
@@ -306,6 +351,13 @@ def _open_model(settings: Settings) -> tuple[Network, Selector | None]:
     for domain in (catalogue.base, *catalogue.domains.values(), *selector.named.values()):
         network.prepare(catalogue.weights_of(domain))
     return network, selector
+
+
+def _open_covers(settings: Settings, selector: Selector | None) -> CoverFinder:
+    """Weights that saw real photos serve only a model that has their terms already."""
+    terms = selector.catalogue.base.about.get("terms") if selector else ""
+    folder = SHIPPED_MODEL if "non-commercial" in str(terms) else SHIPPED_MODEL / "rendered"
+    return CoverFinder(folder / covers.FILE, claim_device(settings))
 
 
 def _rectified(

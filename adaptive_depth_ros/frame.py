@@ -15,8 +15,8 @@ import numpy as np
 from adaptive_depth_ros.clocks import Instant, Lead
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
+from adaptive_depth_ros.geometry.ground import Ground, Mount
 from adaptive_depth_ros.geometry.masks import Mask
-from adaptive_depth_ros.geometry.obstacles import Ground
 from adaptive_depth_ros.geometry.pictures import hide, turned
 from adaptive_depth_ros.geometry.poses import Odometry, roll
 
@@ -47,6 +47,7 @@ class Frame:
     range_m: Floats | None = None
     """Like `truth_m`, from the sensor that depth is anchored to."""
     odometry: Odometry | None = None
+    mount: Mount = field(default_factory=Mount)
     hidden: Hidden | None = None
     """Over the same view: what the camera's mask hides."""
     sent_frame_id: str = ""
@@ -96,8 +97,8 @@ class Frame:
         }
         if odometry and odometry.mounted:
             odometry = Odometry(odometry.pose @ roll(-self.turns))
-        camera = flat.camera.turned(self.turns)
-        return replace(flat, camera=camera, odometry=odometry, turns=0, **maps)
+        camera, mount = flat.camera.turned(self.turns), self.mount.turned(self.turns)
+        return replace(flat, camera=camera, odometry=odometry, mount=mount, turns=0, **maps)
 
 
 @contextmanager
@@ -114,7 +115,7 @@ class Depth:
     """One frame's result."""
 
     metres: Floats
-    """z, (H, W): +inf for sky, NaN where masked or where a rectified image has no picture."""
+    """z, (H, W): +inf for sky, NaN where masked, covered or outside a rectified picture."""
     camera: Camera
     """The camera of `metres` and `image`, free of distortion."""
     image: Pixels
@@ -135,7 +136,11 @@ class Depth:
     motion_fault: str = ""
     """Why the pose gave no metres, if the pictures contradict it or have nothing to track."""
     floor: Ground | None = None
-    """The floor in `metres`, if it was asked for and has been seen."""
+    """The floor in `metres`, if it was asked for, and is known or has been seen."""
+    mount: Mount = field(default_factory=Mount)
+    """What was known of the floor beforehand."""
+    covered: Hidden | None = None
+    """Over the view, at a smaller size: where the lens is covered, smeared or blinded."""
 
     def turned(self, turns: int) -> Depth:
         """The result for the picture turned clockwise by quarter turns."""
@@ -144,7 +149,7 @@ class Depth:
         rotation = roll(turns)[:3, :3].astype(np.float32)
         changes: dict[str, Any] = {
             name: turned(values, turns)
-            for name in ("metres", "image", "coarse_error")
+            for name in ("metres", "image", "coarse_error", "covered")
             if (values := getattr(self, name)) is not None
         }
         for name in ("anchors", "corners"):
@@ -152,7 +157,8 @@ class Depth:
                 places = (points[:, :2] - 0.5) @ rotation[:2, :2].T + 0.5
                 changes[name] = np.c_[places, points[:, 2:]]
         floor = self.floor and self.floor._replace(down=rotation @ self.floor.down)
-        return replace(self, camera=self.camera.turned(turns), floor=floor, **changes)
+        camera, mount = self.camera.turned(turns), self.mount.turned(turns)
+        return replace(self, camera=camera, floor=floor, mount=mount, **changes)
 
     @cached_property
     def uncertainty(self) -> Floats:

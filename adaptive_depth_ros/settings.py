@@ -1,5 +1,6 @@
 """Every setting, declared once. Parameters, flags, config files and the manual follow from it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from adaptive_depth_ros.declarations import Checked, setting, specs
@@ -82,8 +83,17 @@ class Settings(ModelSettings):
     )
     camera_height: float = setting(
         0.0,
-        "The camera's height over the ground in metres, which then fixes the scale. 0: unknown.",
+        "The camera's height over the ground in metres, if TF has no ground frame. 0: not given.",
         limits=(0, 100),
+    )
+    camera_pitch: str = setting(
+        "auto",
+        "Degrees that the camera looks down, with camera_height. auto: from TF, else the picture.",
+    )
+    covers: str = setting(
+        "auto",
+        "auto gives no depth where the lens is covered, smeared or blinded.",
+        choices=("auto", "off"),
     )
     adapt: str = setting(
         "online",
@@ -127,6 +137,18 @@ class Settings(ModelSettings):
             raise SettingsError(
                 f"adapt_losses has {min(unknown)!r}; allowed: {', '.join(_ADAPT_TERMS)} or none"
             )
+        if self.pitch_deg is not None and not self.camera_height:
+            raise SettingsError("camera_pitch is given without camera_height; give both")
+
+    @property
+    def pitch_deg(self) -> float | None:
+        """`camera_pitch` as a number, if it is given."""
+        if self.camera_pitch == "auto":
+            return None
+        with suppress(ValueError):
+            if abs(degrees := float(self.camera_pitch)) <= 90:
+                return degrees
+        raise SettingsError(f"camera_pitch is {self.camera_pitch!r}; allowed: auto, or -90 to 90")
 
     @property
     def range_sensor(self) -> "TruthSettings | None":
@@ -182,6 +204,10 @@ class CameraSettings(Checked):
         "Hides the robot's own body: a PNG in which black hides, or polygons 'x,y x,y x,y; ...'.",
     )
     frame_id: str = setting("", "The camera's optical frame, if its images name another.")
+    ground_frame: str = setting(
+        "",
+        "A TF frame on the floor with z up, or none. Empty: base_footprint, if TF has it.",
+    )
     odom_topic: str = setting("", "Odometry topic. Empty: odom, the only one, or else /tf.")
 
     def __post_init__(self) -> None:
@@ -308,13 +334,19 @@ class RequestSettings(Checked):
 
 
 @dataclass(frozen=True)
+class RigSettings(Checked):
+    """Several cameras at once."""
+
+    cameras: str = setting(
+        "", "Names of several cameras, separated by commas. NAME.SETTING then sets one's own."
+    )
+
+
+@dataclass(frozen=True)
 class NodeSettings(Checked):
     """What only the live depth node needs."""
 
     bag: str = setting("", "The bag being replayed, whose camera topics are then the input.")
-    cameras: str = setting(
-        "", "Names of several cameras, separated by commas. NAME.SETTING then sets one's own."
-    )
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
     reliable_input: bool = setting(
         False, "Subscribe to images reliably. A best-effort camera will not connect then."
@@ -326,14 +358,26 @@ class NodeSettings(Checked):
 
 @dataclass(frozen=True)
 class OutputSettings(Checked):
-    """How depth becomes a cloud and a scan."""
+    """How depth becomes a cloud, a scan and obstacles."""
 
     cloud_stride: int = setting(
         0, "The cloud takes every Nth pixel. 0: about 20,000 points.", limits=(0, 64), live=True
     )
     scan_frame: str = setting(
         "",
-        "The camera's frame with x forward and z up. Empty: the image's, without _optical.",
+        "The scan's frame, with x forward and z up. Empty: the image's, without _optical.",
+        live=True,
+    )
+    base_frame: str = setting(
+        "",
+        "The frame of a rig's merged scan and obstacles. Empty: base_footprint, else base_link.",
+        live=True,
+    )
+    rig_timeout: float = setting(
+        1.0,
+        "A camera whose last frame is so many seconds older than another's leaves its sector "
+        "unknown.",
+        limits=(0.01, 60),
         live=True,
     )
     scan_range: float = setting(
@@ -359,7 +403,7 @@ class PlayerSettings(Checked):
 SHARED_SETTINGS = (*(spec.name for spec in specs(ModelSettings)), "runtime")
 """What cameras that share a network must agree on."""
 NODE_SETTINGS: dict[str, tuple[type[Checked], ...]] = {
-    "depth": (Settings, CameraSettings, NodeSettings, OutputSettings),
+    "depth": (Settings, CameraSettings, RigSettings, NodeSettings, OutputSettings),
     "trainer": (
         RequestSettings,
         LearnSettings,
@@ -367,6 +411,7 @@ NODE_SETTINGS: dict[str, tuple[type[Checked], ...]] = {
         CameraSettings,
         RangeSettings,
         TruthSettings,
+        RigSettings,
     ),
     "player": (PlayerSettings,),
 }

@@ -29,8 +29,12 @@
     runtime: "auto"
     # auto takes metres from the robot's motion wherever there is odometry. Allowed: auto, off.
     motion: "auto"
-    # The camera's height over the ground in metres, which then fixes the scale. 0: unknown. Allowed: 0 to 100.
+    # The camera's height over the ground in metres, if TF has no ground frame. 0: not given. Allowed: 0 to 100.
     camera_height: 0.0
+    # Degrees that the camera looks down, with camera_height. auto: from TF, else the picture.
+    camera_pitch: "auto"
+    # auto gives no depth where the lens is covered, smeared or blinded. Allowed: auto, off.
+    covers: "auto"
     # Under dorn: online keeps each update, and offline starts every frame afresh. Allowed: online, offline, off.
     adapt: "online"
     # Updates a frame when adapt is offline. Allowed: 1 to 64.
@@ -71,12 +75,14 @@
     mask: ""
     # The camera's optical frame, if its images name another.
     frame_id: ""
+    # A TF frame on the floor with z up, or none. Empty: base_footprint, if TF has it.
+    ground_frame: ""
     # Odometry topic. Empty: odom, the only one, or else /tf.
     odom_topic: ""
-    # The bag being replayed, whose camera topics are then the input.
-    bag: ""
     # Names of several cameras, separated by commas. NAME.SETTING then sets one's own.
     cameras: ""
+    # The bag being replayed, whose camera topics are then the input.
+    bag: ""
     # Configure and activate without a lifecycle manager.
     autostart: true
     # Subscribe to images reliably. A best-effort camera will not connect then.
@@ -85,8 +91,12 @@
     watch_bank: true
     # The cloud takes every Nth pixel. 0: about 20,000 points. Allowed: 0 to 64.
     cloud_stride: 0
-    # The camera's frame with x forward and z up. Empty: the image's, without _optical.
+    # The scan's frame, with x forward and z up. Empty: the image's, without _optical.
     scan_frame: ""
+    # The frame of a rig's merged scan and obstacles. Empty: base_footprint, else base_link.
+    base_frame: ""
+    # A camera whose last frame is so many seconds older than another's leaves its sector unknown. Allowed: 0.01 to 60.
+    rig_timeout: 1.0
     # How far the scan reaches, in metres. Allowed: 0.5 to 80.
     scan_range: 5.0
     # The robot passes under what is higher, in metres over the floor. Allowed: 0.1 to 20.
@@ -138,6 +148,8 @@
     mask: ""
     # The camera's optical frame, if its images name another.
     frame_id: ""
+    # A TF frame on the floor with z up, or none. Empty: base_footprint, if TF has it.
+    ground_frame: ""
     # Odometry topic. Empty: odom, the only one, or else /tf.
     odom_topic: ""
     # Seconds to skip at the start of a bag or video. Allowed: 0 to 1e+06.
@@ -156,6 +168,8 @@
     extrinsic: ""
     # Factor for a sensor that breaks the ROS units (metres; 16-bit: mm). Allowed: 0.0001 to 10000.
     truth_scale: 1.0
+    # Names of several cameras, separated by commas. NAME.SETTING then sets one's own.
+    cameras: ""
 
 /**/player:
   ros__parameters:

@@ -79,7 +79,7 @@ class _Node(Node):
 
 def _check_name(name: str) -> None:
     camera, dot, setting = name.rpartition(".")
-    known = list(DEFAULTS["depth"] if camera else SHOWN | DEFAULTS["trainer"])
+    known = list((DEFAULTS["depth"] if camera else SHOWN) | DEFAULTS["trainer"])
     if setting not in known and name not in READ_BY_LAUNCH:
         nearest = camera + dot + difflib.get_close_matches(setting, known, 1, 0)[0]
         raise ValueError(f"unknown argument {name!r}; did you mean {nearest!r}?")
@@ -98,8 +98,8 @@ def _parameter_files(name: str, given: dict[str, str]) -> list[Path]:
         raise FileNotFoundError(f"config {given['config']} does not exist")
     lines, quoted = "", partial(json.dumps, ensure_ascii=False)
     for key, text in given.items():
-        # Only the depth node takes CAMERA.SETTING.
-        default = DEFAULTS[name].get(key.rpartition(".")[2] if name == "depth" else key)
+        # The player takes no CAMERA.SETTING.
+        default = DEFAULTS[name].get(key if name == "player" else key.rpartition(".")[2])
         # Text stays text. ROS reads a bare word as a number or truth value, and the node checks it.
         bare = not isinstance(default, str) and re.fullmatch(r"[+-]?[\w.][\w.+-]*", text)
         if default is not None:
@@ -133,7 +133,7 @@ def _nodes(given: dict[str, str], alone: bool) -> list[Node]:
     nodes = [ours("depth", given, on_exit=Shutdown() if alone else None)]
     if _switch("trainer", given, "true"):
         # The trainer's bag and domain are what it learns, not what is replayed or pinned.
-        shared = {name: text for name, text in given.items() if name not in ("bag", "domain")}
+        shared = {k: v for k, v in given.items() if k.rpartition(".")[2] not in ("bag", "domain")}
         nodes.append(ours("trainer", shared))
     if "bag" in given:
         nodes.append(ours("player", given))

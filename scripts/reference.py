@@ -33,8 +33,9 @@ _USED_BY: dict[type[Checked], str] = {
     settings.ScoringSettings: "`evaluate`",
     settings.LearnSettings: "the trainer node, `learn`",
     settings.PretrainSettings: "`pretrain`",
+    settings.RigSettings: "both nodes, `run`, `evaluate`, `learn`",
     settings.NodeSettings: "the depth node",
-    settings.OutputSettings: "the depth node and `run`",
+    settings.OutputSettings: "the depth node, `run`, `evaluate`",
     settings.RequestSettings: "the trainer node",
     settings.PlayerSettings: "the player node",
 }

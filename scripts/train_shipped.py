@@ -9,10 +9,18 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import torch
+
 from adaptive_depth_ros.bank.catalogue import OPEN_TERMS, SHIPPED_MODEL
+from adaptive_depth_ros.cli.terminal import progress_bars
+from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.learning.views import Source
+from adaptive_depth_ros.networks.covers import FILE, CoverNet
+from adaptive_depth_ros.networks.devices import claim_device
+from adaptive_depth_ros.pretraining.covers import stored, train_covers
 from adaptive_depth_ros.pretraining.starters import write_starters
 from adaptive_depth_ros.recordings.folder import FrameFolder
+from adaptive_depth_ros.settings import EncoderSettings
 
 WORK = Path("out/weights")
 INDOOR = ("nyu", "nyu_unscaled", "rooms", "close_up")
@@ -84,8 +92,26 @@ def rendered(_data: Path) -> None:
     ship("rendered", SHIPPED_MODEL / "rendered", rooms, streets)
 
 
+def covers(data: Path) -> None:
+    """The cover finder: on renders alone for `rendered`, and then with photos for the others."""
+    step(FEWER / "frames.csv", "render", "--out", FEWER, "--frames", FEWER_FRAMES)
+    renders = [frame.image for frame in Source.whole(FrameFolder(FEWER))]
+    folders = [FrameFolder(data / name) for name in INDOOR + OUTDOOR]
+    # The last tenth of each folder is left for choosing thresholds.
+    photos = [frame.image for one in folders for frame in Source(one, range(len(one) * 9 // 10))]
+    torch.manual_seed(0)
+    network, device = CoverNet(), claim_device(EncoderSettings())
+    for place, kinds, terms in (
+        ("rendered", [renders], OPEN_TERMS),
+        ("", [renders, photos], TERMS),
+    ):
+        with progress_bars() as report:
+            train_covers(network, kinds, device, report)
+        write_atomically(SHIPPED_MODEL / place / FILE, stored(network, terms))
+
+
 STAGES: dict[str, Callable[[Path], None]] = {
-    stage.__name__: stage for stage in (prepare, large, default, rendered)
+    stage.__name__: stage for stage in (prepare, large, default, rendered, covers)
 }
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.frame import FARTHEST_M, Frame
 from adaptive_depth_ros.geometry.camera import Floats
-from adaptive_depth_ros.geometry.obstacles import Ground
+from adaptive_depth_ros.geometry.ground import Ground, Mount
 from adaptive_depth_ros.geometry.pictures import hide, resize_nearest, resized, values_at
 from adaptive_depth_ros.networks.devices import one_thread
 from adaptive_depth_ros.networks.dinov2.decoder import CELLS
@@ -112,9 +112,10 @@ class Anchors:
             changes.append((log_depth - prediction.log_depth).cpu().numpy())
         depth_m, factor = hide(_in_metres(prediction, changes), frame.hidden), 1.0
 
-        if height_m := settings.camera_height:
-            figures["ground"] = int(self._floor.observe(depth_m, frame.camera, scale, height_m))
-            log_factor = scale_update(*self._floor.innovation(height_m, scale), fit)
+        if frame.mount.height_m:
+            is_measured = bool(ranged or (seen and seen.confirmed))
+            figures["ground"] = int(self._observe(frame, depth_m, scale, is_measured))
+            log_factor = scale_update(*self._floor.innovation(scale, is_measured=is_measured), fit)
             figures["height_factor"] = factor = math.exp(log_factor)
         if is_stream and not (ranged or (seen and seen.own)):
             factor *= self._steadier(frame.image, depth_m, factor)
@@ -177,11 +178,15 @@ class Anchors:
             figures["motion_scale"] = math.exp(seen.log_scale)
         return figures
 
-    def ground(self, frame: Frame, anchored: Anchored, settings: Settings) -> Ground | None:
-        """The floor in the anchored depth. Under `camera_height` it has been fitted already."""
-        if not settings.camera_height:
-            self._floor.observe(anchored.depth_m, frame.camera, anchored.scale)
-        return self._floor.plane(anchored.scale)
+    def _observe(self, frame: Frame, depth_m: Floats, scale: float, is_measured: bool) -> bool:
+        camera, mount = frame.camera, frame.mount
+        return self._floor.observe(depth_m, camera, scale, mount, is_measured=is_measured)
+
+    def ground(self, frame: Frame, anchored: Anchored) -> tuple[Ground | None, Mount]:
+        """The floor in the anchored depth, and the mount as far as the pictures bear it out."""
+        if not frame.mount.height_m:
+            self._observe(frame, anchored.depth_m, anchored.scale, False)
+        return self._floor.plane(anchored.scale, frame.mount), self._floor.confirmed(frame.mount)
 
 
 def _in_metres(prediction: Prediction, changes: list[Floats]) -> Floats:

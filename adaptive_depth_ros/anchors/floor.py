@@ -1,4 +1,4 @@
-"""The ground in a depth image, and the scale that puts it at a known height."""
+"""The floor in a depth image, held against what the robot knows of it, and the scale it gives."""
 
 import math
 from collections import deque
@@ -6,20 +6,25 @@ from collections import deque
 import numpy as np
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats
-from adaptive_depth_ros.geometry.obstacles import Ground
-from adaptive_depth_ros.geometry.pictures import resize_nearest
+from adaptive_depth_ros.geometry.ground import LEVEL, Ground, Mount
+from adaptive_depth_ros.geometry.planes import (
+    ANY_TILT_RAD,
+    Plane,
+    Points,
+    level_plane,
+    sampled_points,
+)
 
 _LASTING_SIGMA, _FRAME_SIGMA = 0.11, 0.2
 """Of the scale that a known height gives, in log depth. Part of a predicted floor's tilt lasts."""
-_SAMPLES = 2500
-_TRIALS = 96
-_MOST_TILT = math.radians(50)
-"""Between the ground's normal and the image's down. A wall's is 90 degrees, less the pitch."""
-_THICKNESS = 0.06
-"""As a share of the camera's height."""
-_LEAST_SHARE, _MOST_BELOW = 0.05, 0.04
-_REACH_HEIGHTS = 20.0
-_MOST_FACTOR = 4.0
+_MEASURED_TILT_RAD, _GUESSED_TILT_RAD = math.radians(6), math.radians(18)
+"""From a known vertical: for a slope and a nodding chassis; and for the network's error as well."""
+_PLAIN_FACTOR = 1.15
+"""A plane that puts depth farther than this is believed only with support."""
+_FRAMES_VOTING = 7
+_MOST_FACTOR, _MOST_FARTHER, _MOST_MEASURED = 4.0, 1.5, 1.3
+"""By which a plane may correct depth: at all; if it may be a table; and against other anchors."""
+_LONGEST_TABLE_M = 5.0
 _FRAMES_AVERAGED = 30
 """One frame's ground is tilted by a few degrees, which costs more than the model's own scale."""
 _FRAMES_KEPT = 100
@@ -27,89 +32,100 @@ _TABLE_BEYOND = 0.3
 """In log metres. The camera is fixed to the robot, so a plane this much nearer is no floor."""
 
 
-def _sunk(points_m: Floats, planes: Floats) -> Floats:
-    """How far each point lies beneath each plane, in camera heights; -inf if it is far away."""
-    near = points_m[:, 2] * np.linalg.norm(planes, axis=1, keepdims=True) < _REACH_HEIGHTS
-    # einsum, not BLAS, whose threads would then spin on the cores that the network needs.
-    levels = np.einsum("pi,in->pn", planes, np.ascontiguousarray(points_m.T))
-    return np.where(near, levels - 1, np.float32(-np.inf))
-
-
-def fit_ground(depth_m: Floats, camera: Camera) -> Ground | None:
-    """The largest plane under the camera that has next to nothing beneath it, if there is one.
-
-    That last condition tells the floor from a table top. Every threshold is relative, so the
-    result scales with the depth.
-    """
-    factor = math.sqrt(_SAMPLES / depth_m.size)
-    size = [max(round(side * factor), 2) for side in depth_m.shape[::-1]]
-    small_m = resize_nearest(depth_m, *size)
-    cloud_m = camera.resized(*size).unproject(small_m)
-    points_m = cloud_m[np.isfinite(small_m)]
-    rng = np.random.default_rng(0)
-    # Triangles of nearby points in the lower half, which lie on one surface more often than not.
-    corner = rng.uniform((0.55, 0), (1, 1), (_TRIALS, 1, 2))
-    spots = (corner + np.array([[0, -0.12], [0, 0.12], [-0.12, 0]])).clip(0, 0.999)
-    triangles_m = cloud_m[tuple((spots * small_m.shape).astype(int).transpose(2, 0, 1))]
-    triangles_m = triangles_m[np.isfinite(triangles_m).all((1, 2))]
-    triangles_m = triangles_m[abs(np.linalg.det(triangles_m)) > 1e-12]
-    # A plane is its normal over its distance, so that plane . p is 1 on it.
-    planes = np.linalg.solve(triangles_m, np.ones_like(triangles_m[..., :1]))[..., 0]
-    if not len(planes := planes[_is_level(planes)]):
-        return None
-    sunk = _sunk(points_m, planes)
-    support = abs(sunk) < _THICKNESS
-    below = (sunk > 4 * _THICKNESS).sum(1) > _MOST_BELOW * small_m.size
-    on = support[np.argmax(support.sum(1) * ~below)] & ~below.all()
-    for _ in range(3):
-        if on.sum() < _LEAST_SHARE * small_m.size:
-            return None
-        plane = np.linalg.lstsq(points_m[on], np.ones(on.sum(), np.float32), rcond=None)[0][None]
-        on = abs(_sunk(points_m, plane)[0]) < _THICKNESS
-    height_m = 1 / float(np.linalg.norm(plane))
-    return Ground(plane[0] * height_m, height_m) if _is_level(plane)[0] else None
-
-
-def _is_level(planes: Floats) -> np.ndarray:
-    return planes[:, 1] > math.cos(_MOST_TILT) * np.linalg.norm(planes, axis=1)
+def _agrees(plane: Plane, height_m: float, known_m: float, *, is_measured: bool) -> bool:
+    """Whether a plane that seems `height_m` under the camera can be the one at `known_m`."""
+    factor = known_m / height_m
+    if is_measured:
+        return 1 / _MOST_MEASURED < factor < _MOST_MEASURED
+    is_vast = plane.reach_m > _LONGEST_TABLE_M
+    return 1 / _MOST_FACTOR < factor < (_MOST_FACTOR if is_vast else _MOST_FARTHER)
 
 
 class Floor:
-    """The floors that one camera has seen, which serve both `camera_height` and the scan.
+    """The floors that one camera has seen, which serve both the scale and the scan.
 
     They are kept in the network's own metres. A `scale` is what anchors have multiplied those by,
     so a floor that is out of view still follows the depth.
     """
 
     def __init__(self) -> None:
-        self._heights_m: deque[float] = deque(maxlen=_FRAMES_KEPT)
+        self._heights: deque[float] = deque(maxlen=_FRAMES_KEPT)
+        """Each over the height that was known then, if any, since a mast may rise."""
+        self._votes: deque[bool | None] = deque(maxlen=_FRAMES_VOTING)
+        """Whether each recent frame's plane agreed with the known height; None if it had none."""
         self._last: Ground | None = None
+        self._down: Floats | None = None
+        """The vertical by the last level surface, be that a table."""
+        self._is_in_view = self._body_is_level = self._is_supported = False
 
-    def observe(self, depth_m: Floats, camera: Camera, scale: float, known_m: float = 0) -> bool:
-        """Take in a frame, and say whether it shows ground that a `known_m` high camera could."""
-        ground = fit_ground(depth_m, camera)
-        if not ground or (
-            known_m and not 1 / _MOST_FACTOR < known_m / ground.height_m < _MOST_FACTOR
-        ):
+    def _vote(self, agrees: bool | None) -> None:
+        """Support needs most frames. It outlasts a wall, but not planes that disagree."""
+        self._votes.append(agrees)
+        if agrees is not None and 2 * self._votes.count(agrees) > len(self._votes):
+            self._is_supported = agrees
+
+    def _search(
+        self, points: Points, mount: Mount, tilt_rad: float
+    ) -> tuple[Plane | None, Floats | None]:
+        """The plane, and the known vertical if it is near that."""
+        if mount.down is not None:
+            is_firm = self.confirmed(mount).is_firm
+            plane = level_plane(points, mount.down, tilt_rad if is_firm else _MEASURED_TILT_RAD)
+            if plane or is_firm:
+                return plane, mount.down
+        return level_plane(points, LEVEL, ANY_TILT_RAD), None
+
+    def observe(
+        self, depth_m: Floats, camera: Camera, scale: float, mount: Mount, *, is_measured: bool
+    ) -> bool:
+        """Take in a frame, and say whether it shows the floor.
+
+        Depth `is_measured` if motion or range points have given it its metres.
+        """
+        tilt_rad = _MEASURED_TILT_RAD if is_measured else _GUESSED_TILT_RAD
+        plane, vertical = self._search(sampled_points(depth_m, camera), mount, tilt_rad)
+        self._is_in_view, self._down = False, vertical if vertical is not None else self._down
+        if plane is None:
+            self._vote(None)
             return False
-        self._heights_m.append(height_m := ground.height_m / scale)
+        self._down = plane.ground.down if vertical is None else vertical
+        height_m = float(np.median(plane.nearest_m @ self._down))
+        if known_m := mount.height_m:
+            self._vote(agrees := _agrees(plane, height_m, known_m, is_measured=is_measured))
+            if not (agrees and (self._is_supported or known_m / height_m < _PLAIN_FACTOR)):
+                return False
+        elif plane.overhangs:
+            return False
+        self._body_is_level |= vertical is not None
+        self._heights.append(height_m / scale / (known_m or 1))
         # A lower plane is always believed: under too high a floor, obstacles would be clear.
-        if math.log(np.median(self._heights_m) / height_m) < _TABLE_BEYOND:
-            self._last = ground._replace(height_m=height_m)
+        if math.log(np.median(self._heights) / self._heights[-1]) < _TABLE_BEYOND:
+            self._last = plane.ground._replace(height_m=plane.ground.height_m / scale)
+            self._is_in_view = True
         return True
 
     def rescale(self, ratio: float) -> None:
         """Follow a network that now puts everything `ratio` times as far."""
-        self._heights_m = deque((ratio * one for one in self._heights_m), _FRAMES_KEPT)
-        self._last = self.plane(ratio)
+        self._heights = deque((ratio * one for one in self._heights), _FRAMES_KEPT)
+        self._last = self.plane(ratio, Mount())
 
-    def innovation(self, known_m: float, scale: float) -> tuple[float, float]:
-        """What log depth lacks for a floor `known_m` under the camera, and the error of that."""
-        if not (recent_m := list(self._heights_m)[-_FRAMES_AVERAGED:]):
+    def innovation(self, scale: float, *, is_measured: bool) -> tuple[float, float]:
+        """What log depth lacks for the floor to be at its known height, and the error of that.
+
+        A floor that is out of view adds nothing to what is measured in view.
+        """
+        recent = list(self._heights)[-_FRAMES_AVERAGED:]
+        if not (recent and self._is_supported) or (is_measured and not self._is_in_view):
             return 0.0, _FRAME_SIGMA
-        sigma = math.sqrt(_LASTING_SIGMA**2 + _FRAME_SIGMA**2 / len(recent_m))
-        return math.log(known_m / (float(np.median(recent_m)) * scale)), sigma
+        sigma = math.sqrt(_LASTING_SIGMA**2 + _FRAME_SIGMA**2 / len(recent))
+        return -math.log(float(np.median(recent)) * scale), sigma
 
-    def plane(self, scale: float) -> Ground | None:
-        """The last floor. It holds while none is in view, or a table fills the view."""
+    def confirmed(self, mount: Mount) -> Mount:
+        """With the body's vertical as firm, once a floor has been seen square to it."""
+        return mount._replace(is_firm=True) if self._body_is_level else mount
+
+    def plane(self, scale: float, mount: Mount) -> Ground | None:
+        """The floor in view; else the mount's; else the last one, which outlasts a table."""
+        if mount.height_m and not self._is_in_view:
+            return Ground(LEVEL if self._down is None else self._down, mount.height_m)
         return self._last and self._last._replace(height_m=self._last.height_m * scale)

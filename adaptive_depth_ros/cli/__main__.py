@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from adaptive_depth_ros.cli import demo, domains, evaluate, inspect, learn, pretrain, run
+from adaptive_depth_ros.cli.options import gather_camera_flags
 from adaptive_depth_ros.cli.terminal import PrintableFormatter, console
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.files import DISK_FULL
@@ -63,7 +64,7 @@ def main() -> None:
     logging.getLogger("adaptive_depth_ros").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="adaptive-depth")
+        app(args=gather_camera_flags(sys.argv[1:]), prog_name="adaptive-depth")
     except (DepthError, OSError) as error:
         sys.exit(f"error: {printable(_explained(error))}")
 

@@ -6,13 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
+from adaptive_depth_ros.cameras import Cameras
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_faults, print_table, progress_bars
+from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.evaluation.configurations import parse_configurations
 from adaptive_depth_ros.files import new_folder
 from adaptive_depth_ros.settings import (
     CameraSettings,
+    OutputSettings,
     RangeSettings,
     ScoringSettings,
     Settings,
@@ -38,20 +41,34 @@ def evaluate(
         ),
     ] = None,
     *,
-    settings: Settings,
+    cameras: Cameras,
+    _settings: Settings,
     scoring: ScoringSettings,
     camera: CameraSettings,
     chosen: RangeSettings,
     truth: TruthSettings,
+    output: OutputSettings,
 ) -> None:
     """Score depth on every frame, and write report.html, metrics.json and per_frame.csv."""
-    configurations = parse_configurations(compare or [], settings)
+    configurations = {
+        name: parse_configurations(compare or [], pick(Settings, values))
+        for name, values in cameras.items()
+    }
     with new_folder(out) as draft:
         from adaptive_depth_ros.evaluation import evaluate as evaluation
         from adaptive_depth_ros.evaluation.report import render_report, summary_rows
 
         draft.mkdir()
-        job = evaluation.Evaluation(source, configurations, scoring, camera, chosen, truth)
+        views = {
+            name: evaluation.Camera(
+                configurations[name],
+                pick(CameraSettings, values),
+                pick(TruthSettings, values),
+                pick(OutputSettings, values),
+            )
+            for name, values in cameras.items()
+        }
+        job = evaluation.Evaluation(source, views, scoring, chosen, output, (camera, truth))
         with progress_bars() as report:
             findings = evaluation.evaluate(job, draft / "per_frame.csv", report)
         metrics = findings.metrics
@@ -61,7 +78,7 @@ def evaluate(
         )
     print_faults(findings.faults)
     aligned = "" if scoring.align == "none" else "scale-aligned"
-    print_table((aligned, *metrics["configurations"]), summary_rows(metrics))
+    print_table((aligned, *metrics["configurations"]), summary_rows(metrics["configurations"]))
     if reason := metrics.get("no_accuracy"):
         console.print(f"There is no accuracy: {reason}")
     if metrics["truth_topic"]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from adaptive_depth_ros.cameras import Cameras
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_faults, print_table, progress_bars
 from adaptive_depth_ros.settings import (
@@ -32,6 +33,7 @@ def learn(
         ),
     ],
     *,
+    cameras: Cameras,
     settings: LearnSettings,
     model: ModelSettings,
     camera: CameraSettings,
@@ -44,7 +46,7 @@ def learn(
 
     with progress_bars() as report:
         outcome = learn_domain(
-            Request(inputs, name, settings, model, camera, chosen, truth), report
+            Request(inputs, name, settings, model, camera, chosen, truth, cameras), report
         )
     print_faults(outcome.faults)
     rows = (

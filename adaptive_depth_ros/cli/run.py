@@ -2,20 +2,28 @@
 
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from adaptive_depth_ros.cli.depth_output import chosen_outputs, open_depth_output
+from adaptive_depth_ros.cameras import Cameras
+from adaptive_depth_ros.cli.depth_output import (
+    OF_OBSTACLES,
+    Result,
+    chosen_outputs,
+    open_depth_output,
+)
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_faults, progress_bars
+from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.errors import RecordingError
 from adaptive_depth_ros.files import new_folder
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.progress import Progress
 from adaptive_depth_ros.recordings.inputs import open_recording
+from adaptive_depth_ros.recordings.rig import check_rig, in_turn
 from adaptive_depth_ros.settings import CameraSettings, OutputSettings, RangeSettings, Settings
 
 
@@ -34,58 +42,64 @@ def run(
     ] = False,
     outputs: Annotated[
         str,
-        typer.Option(help="Some of depth,uncertainty,points,scan. The last two need a bag."),
+        typer.Option(
+            help="Some of depth,uncertainty,points,scan,obstacles. The last three need a bag."
+        ),
     ] = "depth",
     *,
-    settings: Settings,
-    camera: CameraSettings,
+    cameras: Cameras,
+    _settings: Settings,
+    _camera: CameraSettings,
     chosen: RangeSettings,
     output: OutputSettings,
 ) -> None:
     """Estimate metric depth for every frame. A bag gives a bag; anything else, .npy files."""
     faults, domains = Counter[str](), Counter[str]()
-    with (
-        open_recording(source, camera, ranges=settings.range_sensor) as recording,
-        new_folder(out) as draft,
-    ):
-        wanted = chosen_outputs(outputs, recording)
-        from adaptive_depth_ros.estimator import DepthEstimator
+    check_rig(source, cameras)
+    with ExitStack() as stack:
+        settings = {name: pick(Settings, values) for name, values in cameras.items()}
+        recordings = {
+            name: stack.enter_context(
+                open_recording(source, pick(CameraSettings, cameras[name]), ranges=one.range_sensor)
+            )
+            for name, one in settings.items()
+        }
+        draft, first = stack.enter_context(new_folder(out)), next(iter(recordings.values()))
+        wanted = chosen_outputs(outputs, first)
+        from adaptive_depth_ros.estimator import rig_estimators
         from adaptive_depth_ros.evaluation.picture_check import PictureCheck
-        from adaptive_depth_ros.evaluation.replay import REFUSED, replay
+        from adaptive_depth_ros.evaluation.replay import REFUSED, estimate
 
-        estimator = DepthEstimator(settings)
-        pictures = PictureCheck(estimator)
-        frames, total = recording.first(chosen, faults)
+        estimators, floor = rig_estimators(settings), not wanted.isdisjoint(OF_OBSTACLES)
+        pictures = {name: PictureCheck(one) for name, one in estimators.items()}
+        frames, total = in_turn(recordings, chosen, faults)
         started_s = time.perf_counter()
-        # Ctrl-C is how a webcam's recording ends.
-        ending = suppress(*[KeyboardInterrupt] * (recording.kind == "webcam"))
         with (
-            open_depth_output(
-                draft, recording, chosen.every, wanted, output, preview=preview
-            ) as write,
+            open_depth_output(draft, recordings, chosen.every, wanted, preview=preview) as sink,
             closing(OneBehind()) as behind,
             progress_bars() as report,
-            ending,
+            # Ctrl-C is how a webcam's recording ends.
+            suppress(*[KeyboardInterrupt] * (first.kind == "webcam")),
         ):
-            for frame, depth in replay(
-                estimator, frames, faults, stream=recording.is_stream, floor="scan" in wanted
-            ):
-                if "scan" in wanted:
-                    # It reads TF, which reading the next frame changes.
-                    write(frame, depth)
-                else:
-                    behind(write, frame, depth)
-                pictures.see(frame)
+            for name, frame in frames:
+                depth = estimate(
+                    estimators[name], frame, faults, stream=first.is_stream, floor=floor
+                )
+                own = pick(OutputSettings, cameras[name])
+                places = recordings[name].places(frame, own) if floor else None
+                behind(sink, Result(name, frame, depth, places, own, output))
+                pictures[name].see(frame)
                 domains[depth.domain + " (novel)" * depth.novel] += 1
                 report(Progress("depth", domains.total(), total))
         print_faults(faults)
-        if pictures.problem:
-            recording.notes(pictures.problem)
+        for name, check in pictures.items():
+            if check.problem:
+                first.notes(f"{name}: " * bool(name) + check.problem)
         if domains.total() == domains[REFUSED]:
             reason = next(iter(faults), "no frame is in the chosen range")
             raise RecordingError(f"no frame of {source} gave depth: {reason}")
     rate_hz = domains.total() / (time.perf_counter() - started_s)
-    runtime = estimator.network.name
+    runtime = next(iter(estimators.values())).network.name
     console.print(f"{domains.total()} frames at {rate_hz:.1f} Hz on {runtime}, written to {out}")
     console.print(
         "domains: " + ", ".join(f"{name} {count}" for name, count in domains.most_common())

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from rich.table import Table
 from adaptive_depth_ros.printing import printable
 from adaptive_depth_ros.progress import Progress, Report
 
+_FIGURE = re.compile(r"[-+\d.,%]+")
 _MOST_FAULTS_SHOWN = 5
 
 
@@ -73,12 +75,14 @@ def progress_bars() -> Iterator[Report]:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print rows, with real numbers to three places."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in headings:
-        table.add_column(_one_line(heading), overflow="fold")
-    for row in rows:
-        table.add_row(
-            *(f"{cell:.3f}" if isinstance(cell, float) else _one_line(cell) for cell in row)
-        )
+    cells = [[f"{c:.3f}" if isinstance(c, float) else _one_line(c) for c in row] for row in rows]
+    for number, heading in enumerate(headings):
+        # A narrow terminal folds words, but never a figure.
+        figures = [row[number] for row in cells if row[number:] and _FIGURE.fullmatch(row[number])]
+        least = max(map(len, figures), default=None)
+        table.add_column(_one_line(heading), overflow="fold", min_width=least)
+    for row in cells:
+        table.add_row(*row)
     # Outside a terminal there is no width to fit, and a folded name could not be searched for.
     Console(markup=False, emoji=False, width=None if console.is_terminal else 400).print(table)
 

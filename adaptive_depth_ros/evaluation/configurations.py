@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import asdict
 
-from adaptive_depth_ros.declarations import check_names, pick, specs
+from adaptive_depth_ros.declarations import check_names, pick, spec_of
 from adaptive_depth_ros.errors import SettingsError
 from adaptive_depth_ros.settings import Settings
 
@@ -21,8 +21,7 @@ def _changes(word: str) -> dict[str, object]:
             raise SettingsError(f"cannot compare {word!r}; give {', '.join(NAMED)} or NAME=VALUE")
         return dict(NAMED[word])
     check_names([name := name.replace("-", "_")], Settings)
-    default = next(spec.default for spec in specs(Settings) if spec.name == name)
-    return {name: text if isinstance(default, str) else float(text)}
+    return {name: spec_of(name, Settings).read(text)}
 
 
 def parse_configurations(texts: list[str], settings: Settings) -> dict[str, Settings]:

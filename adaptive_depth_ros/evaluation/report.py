@@ -5,7 +5,6 @@ import io
 import json
 from typing import Any
 
-import cv2
 import jinja2
 import matplotlib as mpl
 import numpy as np
@@ -13,10 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adaptive_depth_ros.evaluation.evaluate import Findings
-from adaptive_depth_ros.evaluation.previews import colour_error, colour_still, with_points
+from adaptive_depth_ros.evaluation.examples import draw_example, draw_scan
 from adaptive_depth_ros.evaluation.scoring import BANDS
-from adaptive_depth_ros.evaluation.tally import EVENTS, Example, Tally
-from adaptive_depth_ros.geometry.pictures import shrink
+from adaptive_depth_ros.evaluation.tally import EVENTS, Tally
 
 ROWS = {
     "abs_rel": ("AbsRel", "{:.4f}"),
@@ -28,6 +26,9 @@ ROWS = {
     "delta2": ("Within 1.25²", "{:.1%}"),
     "delta3": ("Within 1.25³", "{:.1%}"),
     "near_too_far": ("Near points reported too far", "{:.1%}"),
+    "scan_missed": ("Scan: obstacles missed", "{:.1%}"),
+    "scan_unknown": ("Scan: obstacles unknown", "{:.1%}"),
+    "scan_false": ("Scan: false marks", "{:.1%}"),
     "scale_jitter": ("Scale jitter", "{:.1%}"),
     "depth_change": ("Change of median depth", "{:.1%}"),
     "motion_anchored": ("Frames anchored by motion", "{:.0%}"),
@@ -36,18 +37,18 @@ ROWS = {
     "latency_p50_ms": ("Latency p50 (ms)", "{:.1f}"),
     "latency_p95_ms": ("Latency p95 (ms)", "{:.1f}"),
     "novel": ("Novel frames", "{:.0%}"),
+    "covered": ("Frames with a covered lens", "{:.0%}"),
     "domain_switches": ("Domain switches", "{}"),
     "updates": ("Updates", "{}"),
     "rollbacks": ("Rollbacks", "{}"),
     "frames": ("Frames", "{}"),
     "frames_scored": ("Frames scored", "{}"),
 }
-_PICTURE_WIDTH = 480
 
 
-def summary_rows(metrics: dict[str, Any]) -> list[list[str]]:
-    """A row for each figure that any configuration has, with its label first."""
-    columns = metrics["configurations"].values()
+def summary_rows(summaries: dict[str, Any]) -> list[list[str]]:
+    """A row for each figure that any of the summaries has, with its label first."""
+    columns = summaries.values()
     return [
         [label, *("" if one.get(key) is None else form.format(one[key]) for one in columns)]
         for key, (label, form) in ROWS.items()
@@ -55,13 +56,10 @@ def summary_rows(metrics: dict[str, Any]) -> list[list[str]]:
     ]
 
 
-def _address(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-
-def _drawn(figure: Figure) -> str:
-    figure.savefig(data := io.BytesIO(), format="svg")
-    return _address("svg+xml", data.getvalue())
+def _drawn(figure: Figure, kind: str = "svg") -> str:
+    figure.savefig(data := io.BytesIO(), format=kind)
+    media = "svg+xml" if kind == "svg" else kind
+    return f"data:image/{media};base64,{base64.b64encode(data.getvalue()).decode()}"
 
 
 def _legend(axes: Axes, tallies: list[Tally]) -> None:
@@ -70,11 +68,11 @@ def _legend(axes: Axes, tallies: list[Tally]) -> None:
 
 
 def _timeline(tallies: list[Tally], *, scored: bool) -> str:
-    lanes: dict[str, tuple[int, list[int]]] = {}
+    lanes: dict[str, tuple[int, list[float]]] = {}
     for colour, tally in enumerate(tallies):
         for moment in tally.moments:
             for what in (moment.domain, *(key for key in EVENTS if key in moment.events)):
-                lanes.setdefault(f"{tally.name}: {what}", (colour, []))[1].append(moment.number)
+                lanes.setdefault(f"{tally.name}: {what}", (colour, []))[1].append(moment.at)
     moved = any(np.isfinite(m.motion_scale) for tally in tallies for m in tally.moments)
     curves = [("abs_rel", "AbsRel")] * scored + [("motion_scale", "scale from motion")] * moved
     heights = [2.2] * len(curves) + [0.22 * len(lanes) + 0.2]
@@ -83,10 +81,12 @@ def _timeline(tallies: list[Tally], *, scored: bool) -> str:
     for lane, (colour, numbers) in enumerate(lanes.values()):
         plots[-1].plot(numbers, [lane] * len(numbers), "|", color=f"C{colour}", markeredgewidth=2)
     plots[-1].set_yticks(range(len(lanes)), list(lanes))
-    plots[-1].set(xlabel="frame", ylim=(len(lanes) - 0.5, -0.5))
+    plots[-1].set(
+        xlabel="seconds" if tallies[0].has_clock else "frame", ylim=(len(lanes) - 0.5, -0.5)
+    )
     for axes, (key, label) in zip(plots, curves, strict=False):
         for tally in tallies:
-            points = [(m.number, getattr(m, key)) for m in tally.moments]
+            points = [(m.at, getattr(m, key)) for m in tally.moments]
             axes.plot(*np.reshape(points, (-1, 2)).T, ".-", linewidth=1, markersize=2)
         axes.set_ylabel(label)
         _legend(axes, tallies)
@@ -111,18 +111,6 @@ def _latency(tallies: list[Tally]) -> str:
     return _drawn(figure)
 
 
-def _pictures(example: Example) -> list[str]:
-    depth = example.depth
-    size = (_PICTURE_WIDTH, max(_PICTURE_WIDTH * depth.camera.height // depth.camera.width, 1))
-    pictures = (
-        with_points(depth.image, depth.corners),
-        colour_still(depth.metres),
-        colour_error(depth.metres, example.truth_m),
-    )
-    small = (shrink(picture, *size)[..., ::-1] for picture in pictures)
-    return [_address("jpeg", cv2.imencode(".jpg", one)[1].tobytes()) for one in small]
-
-
 def render_report(findings: Findings) -> str:
     """The page. Names are escaped in the text, and drawn as outlines in the plots."""
     metrics, tallies = findings.metrics, findings.tallies
@@ -134,11 +122,28 @@ def render_report(findings: Findings) -> str:
             "by_distance": _by_distance(findings) if scored else None,
             "latency": _latency(tallies),
         }
+        examples = {
+            one.name: [(example, _drawn(draw_example(example), "jpeg")) for example in one.examples]
+            for one in tallies
+        }
+        scans = {
+            one.name: (worst[1], _drawn(draw_scan(worst[2])))
+            for one in tallies
+            if (worst := one.worst_scan)
+        }
+    summaries = metrics["configurations"]
+    cameras = {
+        f"{label}, {name}": summary
+        for label, one in summaries.items()
+        for name, summary in one.get("cameras", {}).items()
+    }
+    tables = {"Summary": summaries, "By camera": cameras}
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return pages.get_template("report.html").render(
         metrics=metrics,
-        rows=summary_rows(metrics),
-        examples={t.name: [(e, _pictures(e)) for e in t.examples] for t in tallies if t.examples},
+        tables={title: (list(one), summary_rows(one)) for title, one in tables.items() if one},
+        examples=examples,
+        scans=scans,
         everything=json.dumps(metrics, indent=2, ensure_ascii=False),
         **plots,
     )

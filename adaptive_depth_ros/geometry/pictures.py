@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -32,8 +33,17 @@ def thumbnail(image: Pixels) -> Floats:
 
 
 def is_blank(image: Pixels) -> bool:
-    """Whether the picture shows nothing, as from a covered lens."""
-    return bool(cv2.meanStdDev(thumbnail(image))[1].max() < _LEAST_CONTRAST)
+    """Whether the picture shows nothing but what its lens adds, which darkens towards the rim."""
+    small = thumbnail(image).reshape(-1, 3)
+    rest = small - np.einsum("ij,jk->ik", _vignettes(), np.einsum("ji,jk->ik", _vignettes(), small))
+    return bool(rest.std(0).max() < _LEAST_CONTRAST)
+
+
+@cache
+def _vignettes() -> NDArray:
+    """An orthonormal basis of smooth shading that is symmetric about a thumbnail's middle."""
+    x, y = np.reshape(np.meshgrid(np.linspace(-1, 1, 16), np.linspace(-1, 1, 12)), (2, -1)) ** 2
+    return np.linalg.qr(np.stack([x**a * y**b for a in range(4) for b in range(4 - a)], 1))[0]
 
 
 def is_unchanged(small: Floats, earlier: Floats | None) -> bool:
@@ -121,6 +131,16 @@ def hide(values: Floats, hidden: Hidden | None) -> Floats:
     if hidden is not None:
         values[resize_nearest(hidden, *values.shape[::-1])] = np.nan
     return values
+
+
+def regions_of(mask: Hidden) -> NDArray[np.int32]:
+    """Each connected region's number, from 1; 0 outside the mask."""
+    return np.asarray(cv2.connectedComponents(mask.astype(np.uint8))[1], np.int32)
+
+
+def grown(mask: Hidden, rows: int, columns: int) -> Hidden:
+    """True within a window of this size around any true value."""
+    return cv2.dilate(mask.astype(np.uint8), np.ones((rows, columns), np.uint8)) > 0
 
 
 def resized(values: Floats, shape: tuple[int, ...]) -> Floats:

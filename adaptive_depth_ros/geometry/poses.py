@@ -13,6 +13,7 @@ from adaptive_depth_ros.errors import SettingsError
 
 Doubles = NDArray[np.float64]
 Pose = Doubles
+_FASTEST_M_S, _LEAST_JUMP_M = 100.0, 1.0
 
 
 class Odometry(NamedTuple):
@@ -69,6 +70,11 @@ def roll(turns: int) -> Pose:
     return displacement(np.array([0, 0, turns * math.pi / 2]), np.zeros(3)).round()
 
 
+def body_from_optical(turns: int) -> Pose:
+    """To x forward and z up, for a picture that so many quarter turns clockwise make upright."""
+    return np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]]) @ roll(turns)
+
+
 def rotation_vector(pose: Pose) -> Doubles:
     """The pose's axis times its angle, (3,)."""
     return np.asarray(cv2.Rodrigues(pose[:3, :3])[0][:, 0], np.float64)
@@ -100,3 +106,14 @@ def scaled(pose: Pose, factor: float) -> Pose:
     pose = pose.copy()
     pose[..., :3, 3] *= factor
     return pose
+
+
+def moved(a_from_b: Pose, points_m: NDArray) -> NDArray:
+    """(N, 3) points of frame b in frame a."""
+    # einsum, not BLAS, whose threads would then spin on the cores that the network needs.
+    return np.asarray(np.einsum("ij,nj->ni", a_from_b[:3, :3], points_m) + a_from_b[:3, 3])
+
+
+def is_jump(step: Pose, duration_ns: int) -> bool:
+    """Whether odometry moved as no vehicle can."""
+    return length(step) > _LEAST_JUMP_M + _FASTEST_M_S * abs(duration_ns) / 1e9

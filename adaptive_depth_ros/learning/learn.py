@@ -132,7 +132,7 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
     report(Progress("checking", 0, 1))
     recordings = [
         label(estimator, frames, path)
-        for frames, path in zip(recordings, request.inputs, strict=True)
+        for frames, (path, _, _) in zip(recordings, request.parts(request.inputs), strict=True)
     ]
     before = _judge(estimator, held)
     frames = [frame for recording in recordings for frame in recording]

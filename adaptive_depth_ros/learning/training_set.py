@@ -12,7 +12,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from adaptive_depth_ros.declarations import as_path
+from adaptive_depth_ros.cameras import Cameras
+from adaptive_depth_ros.declarations import as_path, pick
 from adaptive_depth_ros.errors import NoTruthError, RecordingError
 from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.picture_check import PictureCheck
@@ -55,10 +56,21 @@ class Request:
     camera: CameraSettings = field(default_factory=CameraSettings)
     chosen: RangeSettings = field(default_factory=RangeSettings)
     truth: TruthSettings = field(default_factory=TruthSettings)
+    cameras: Cameras = field(default_factory=dict)
+    """A rig's, each with its own `camera` and `truth` settings."""
+
+    def parts(self, paths: Sequence[Path]) -> list[tuple[Path, CameraSettings, TruthSettings]]:
+        """Each camera of each recording. Only a bag has several."""
+        rig = {(pick(CameraSettings, v), pick(TruthSettings, v)): 0 for v in self.cameras.values()}
+        return [
+            (path, *own)
+            for path in paths
+            for own in (rig if rig and storage_files(path) else [(self.camera, self.truth)])
+        ]
 
 
 class Split(NamedTuple):
-    """The training frames of each input, and the frames to judge by."""
+    """The training frames of each part, and the frames to judge by."""
 
     recordings: list[list[Frame]]
     held: list[Frame]
@@ -70,6 +82,8 @@ class Split(NamedTuple):
 
 def _read(
     path: Path,
+    camera: CameraSettings,
+    truth: TruthSettings,
     request: Request,
     chosen: RangeSettings,
     estimator: DepthEstimator,
@@ -77,13 +91,13 @@ def _read(
     report: Report,
 ) -> tuple[list[Frame], list[Frame], str]:
     """An input's frames as they train, the same as they are judged, and by what."""
-    truth, topic, is_sensor = request.truth, None, True
+    topic, is_sensor = None, True
     if storage_files(path):
         with open_bag(path) as bag:
             topic = labelling_topic(bag, truth.truth_topic)
             is_sensor = bool(topic and bag.types[topic] != SCAN)
             moves = request.settings.motion == "auto" and motion_topics(
-                bag, choose_camera(bag, request.camera.image_topic), request.camera.odom_topic
+                bag, choose_camera(bag, camera.image_topic), camera.odom_topic
             )
             if not (topic or moves):
                 raise NoTruthError(
@@ -91,9 +105,9 @@ def _read(
                     f"it has: {', '.join(bag.types)}"
                 )
     if is_sensor:
-        frames = read_examples(path, (request.camera, chosen, truth), faults, report)
+        frames = read_examples(path, (camera, chosen, truth), faults, report)
         return frames, frames, f"the depth of {topic or path.name}"
-    reading = (request.camera, chosen, replace(truth, truth_topic=topic or ""))
+    reading = (camera, chosen, replace(truth, truth_topic=topic or ""))
     anchoring = DepthEstimator(sharing=estimator, motion=request.settings.motion)
     examples = read_anchored(path, reading, anchoring, faults, report)
     evidence = f"the line of {topic} alone, which says nothing of depth above or below it"
@@ -115,10 +129,9 @@ def read_split(
 ) -> Split:
     """Read every input. `estimator` helps to label a bag that has no depth sensor."""
     read = partial(_read, request=request, estimator=estimator, faults=faults, report=report)
-    each = max((request.chosen.max_frames or recipe.max_frames) // len(request.inputs), 1)
-    inputs = [
-        read(path, chosen=replace(request.chosen, max_frames=each)) for path in request.inputs
-    ]
+    parts = request.parts(request.inputs)
+    each = max((request.chosen.max_frames or recipe.max_frames) // len(parts), 1)
+    inputs = [read(*part, chosen=replace(request.chosen, max_frames=each)) for part in parts]
     recordings, evidence = [frames for frames, _, _ in inputs], [one for _, _, one in inputs]
     if (count := sum(map(len, recordings))) < FEWEST_FRAMES:
         reasons = "".join(f"; {n}: {reason}" for reason, n in faults.most_common(2))
@@ -129,11 +142,13 @@ def read_split(
     if validation := as_path(request.settings.validate):
         if validation.resolve() in [path.resolve() for path in request.inputs]:
             raise RecordingError(f"{validation} cannot both train and validate")
-        _, held, *evidence = read(validation, chosen=RangeSettings(max_frames=_MOST_FRAMES_JUDGED))
+        judged = RangeSettings(max_frames=_MOST_FRAMES_JUDGED)
+        checks = [read(*part, chosen=judged) for part in request.parts([validation])]
+        held, evidence = [f for _, frames, _ in checks for f in frames], [e for _, _, e in checks]
     else:
         recordings = [list(hold_back(frames, recipe.held_share, gap=1)[0]) for frames in recordings]
-        parts = (hold_back(judged, recipe.held_share)[1] for _, judged, _ in inputs)
-        held = [frame for part in parts for frame in part.thinned(_MOST_FRAMES_JUDGED)]
+        stretches = (hold_back(frames, recipe.held_share)[1] for _, frames, _ in inputs)
+        held = [frame for one in stretches for frame in one.thinned(_MOST_FRAMES_JUDGED)]
     if not (held := [frame for frame in held if frame.metric and frame.has_truth]):
         raise RecordingError(
             "no frames with metric truth are left to judge by; add more, or give --validate"

@@ -7,9 +7,10 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
+from adaptive_depth_ros.cameras import camera_values
 from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.progress import Progress
@@ -52,10 +53,10 @@ def main() -> None:
         _send(**asdict(update), stage_seconds_left=pace_s * ((update.total or 0) - update.done))
 
     try:
-        chosen: list = [pick(group, job["values"]) for group in NODE_SETTINGS["trainer"][1:]]
-        outcome = learn_domain(
-            Request(list(map(Path, job["inputs"])), job["values"]["domain"], *chosen), report
-        )
+        values, inputs = job["values"], list(map(Path, job["inputs"]))
+        chosen: list = [pick(group, values) for group in NODE_SETTINGS["trainer"][1:-1]]
+        request = Request(inputs, values["domain"], *chosen)
+        outcome = learn_domain(replace(request, cameras=camera_values(values)), report)
     except (DepthError, OSError) as error:
         _send(stage="failed", message=str(error))
     else:

@@ -137,16 +137,16 @@ def cloud_points(depth_m: Floats, image: Pixels, camera: Camera, stride: int = 0
 
 
 def cloud_fields(points: Floats, point_field: Callable[..., Message]) -> Fields:
-    """A PointCloud2 of `cloud_points`, with its layout as `point_field` messages."""
+    """A PointCloud2 of `cloud_points` or (N, 3) points, laid out in `point_field` messages."""
     return {
         "fields": [
             point_field(name=name, offset=4 * index, datatype=FLOAT32, count=1)
-            for index, name in enumerate(CLOUD_FIELDS)
+            for index, name in enumerate(CLOUD_FIELDS[: points.shape[1]])
         ],
         "height": 1,
         "width": len(points),
         "is_bigendian": False,
-        "point_step": 4 * len(CLOUD_FIELDS),
+        "point_step": 4 * points.shape[1],
         "row_step": points.nbytes,
         "is_dense": True,
         "data": points.reshape(-1).view(np.uint8),

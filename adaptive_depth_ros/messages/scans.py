@@ -1,59 +1,26 @@
 """sensor_msgs LaserScan."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.frame import Depth
 from adaptive_depth_ros.geometry.camera import Floats
-from adaptive_depth_ros.geometry.obstacles import scan_of
 from adaptive_depth_ros.messages.fields import Fields, Message
-from adaptive_depth_ros.settings import OutputSettings
-
-TurnsIn = Callable[[str], tuple[int, int | None]]
-"""The quarter turns that make a picture upright; and by TF, those to a given frame's z axis."""
-_NEAREST_M = 0.01
+from adaptive_depth_ros.obstacles.beams import Scan
 
 
-class ScanMessage(NamedTuple):
-    """A LaserScan's frame and other fields, if there can be one, and what is wrong with it."""
-
-    frame_id: str
-    fields: Fields | None
-    problem: str
-
-
-def scan_message(
-    depth: Depth, optical: str, settings: OutputSettings, turns_in: TurnsIn
-) -> ScanMessage:
-    """A scan needs a frame with x forward and z up, which the image's `optical` frame is not."""
-    frame = settings.scan_frame or optical.replace("_optical", "")
-    if frame == optical:
-        problem = f"no scan: set scan_frame to the frame at {frame!r} with x forward and z up"
-        return ScanMessage(frame, None, problem)
-    upright, turns = turns_in(frame)
-    if turns is None:
-        turns = upright if settings.scan_frame else 0
-    if (upright - turns) % 2:
-        problem = f"no scan: {frame} lies on its side; set scan_frame to a frame with z up"
-        return ScanMessage(frame, None, problem)
-    depth = depth.turned(turns)
-    scan = scan_of(depth.metres, depth.camera, depth.floor, settings.scan_top, settings.scan_range)
-    fields = {
-        "angle_min": scan.first_rad,
-        "angle_max": scan.first_rad + scan.step_rad * (len(scan.ranges_m) - 1),
-        "angle_increment": scan.step_rad,
+def scan_fields(scan: Scan) -> Fields:
+    """A LaserScan, but for its header."""
+    return {
+        "angle_min": scan.fan.first_rad,
+        "angle_max": float(scan.fan.angles_rad[-1]),
+        "angle_increment": scan.fan.step_rad,
         "time_increment": 0.0,
         "scan_time": 0.0,
-        "range_min": _NEAREST_M,
-        "range_max": settings.scan_range,
-        "ranges": scan.ranges_m.astype(np.float32),
+        "range_min": scan.least_m,
+        "range_max": scan.reach_m,
+        "ranges": scan.ranges_m,
         "intensities": np.zeros(0, np.float32),
     }
-    problem = "" if depth.floor else "no floor has been seen, so the scan marks everything"
-    return ScanMessage(frame, fields, problem)
 
 
 def sweep_s(message: Message) -> float:

@@ -9,13 +9,14 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
+from adaptive_depth_ros.cameras import camera_values
 from adaptive_depth_ros.declarations import pick, specs
 from adaptive_depth_ros.errors import DepthError, SettingsError
-from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.estimator import DepthEstimator, rig_estimators
 from adaptive_depth_ros.nodes.bank_watcher import BankWatcher
-from adaptive_depth_ros.nodes.cameras import camera_values
 from adaptive_depth_ros.nodes.health import Verdict
 from adaptive_depth_ros.nodes.lifecycle import Bond, refuse_invalid_transitions
+from adaptive_depth_ros.nodes.obstacle_outputs import ObstacleOutputs
 from adaptive_depth_ros.nodes.outputs import Outputs, diagnostic
 from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
@@ -44,6 +45,7 @@ class DepthNode(LifecycleNode):
         self._turns = ThreadPoolExecutor(1)
         self._watcher: BankWatcher | None = None
         self._streams: list[Stream] = []
+        self._obstacles: ObstacleOutputs | None = None
         self._poses: dict[str, PoseFeed] = {}
         self._failure, self._logged = "", dict[str, str]()
         self.values = declare_settings(self, NODE_SETTINGS["depth"], self._on_change)
@@ -52,6 +54,7 @@ class DepthNode(LifecycleNode):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 20)
         # A steady clock keeps diagnostics going while simulated time stands still.
         self.create_timer(1.0, self._diagnose, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._alarm = self.create_guard_condition(self._diagnose)
         self.create_service(Trigger, "~/reload", self._on_reload)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SetBool, "~/freeze", self._on_freeze)
@@ -68,17 +71,17 @@ class DepthNode(LifecycleNode):
     def on_configure(self, _state: LifecycleState) -> TransitionCallbackReturn:
         """Load the model."""
         try:
-            for name, values in camera_values(self.values).items():
-                first = self._loaded[0].estimator if self._loaded else None
-                estimator = DepthEstimator(pick(Settings, values), sharing=first)
+            cameras = camera_values(self.values)
+            estimators = rig_estimators({name: pick(Settings, cameras[name]) for name in cameras})
+            for (name, values), estimator in zip(cameras.items(), estimators.values(), strict=True):
                 self._loaded.append(_Loaded(name, values, estimator, Outputs(self, name, values)))
+            self._obstacles = ObstacleOutputs(self, self.values)
         except Exception as error:  # noqa: BLE001
             self.on_cleanup(None)
             return self._fail(error)
         self._failure = ""
         if estimator.selector:
-            estimators = [one.estimator for one in self._loaded]
-            self._watcher = BankWatcher(estimators, lambda: self.values["watch_bank"])
+            self._watcher = BankWatcher([*estimators.values()], lambda: self.values["watch_bank"])
         domains = self._watcher.domains if self._watcher else "none"
         self.get_logger().info(f"{estimator.network.name}; domains: {domains}")
         return TransitionCallbackReturn.SUCCESS
@@ -86,8 +89,10 @@ class DepthNode(LifecycleNode):
     def on_activate(self, _state: LifecycleState) -> TransitionCallbackReturn:
         """Start the streams."""
         try:
-            for one in self._loaded:
-                self._streams.append(Stream(self, *one, self._turns, self._pose_feed))
+            if obstacles := self._obstacles:
+                shared = (self._turns, self._pose_feed, obstacles, self._alarm.trigger)
+                for one in self._loaded:
+                    self._streams.append(Stream(self, *one, *shared))
         except Exception as error:  # noqa: BLE001
             self.on_deactivate(None)
             return self._fail(error)
@@ -105,6 +110,8 @@ class DepthNode(LifecycleNode):
         self._bond.release()
         while self._streams:
             self._streams.pop().close()
+        if self._obstacles:
+            self._obstacles.surroundings.reset()
         while self._poses:
             self._poses.popitem()[1].close()
         return TransitionCallbackReturn.SUCCESS
@@ -114,9 +121,10 @@ class DepthNode(LifecycleNode):
         self.on_deactivate(None)
         while self._loaded:
             self._loaded.pop().outputs.close()
-        if self._watcher:
-            self._watcher.close()
-        self._watcher = None
+        for part in (self._obstacles, self._watcher):
+            if part:
+                part.close()
+        self._obstacles = self._watcher = None
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_cleanup
@@ -159,6 +167,8 @@ class DepthNode(LifecycleNode):
         response.message = "the next frame starts afresh" if self._streams else "not active"
         for one in self._loaded:
             one.estimator.reset()
+        if self._obstacles:
+            self._obstacles.surroundings.reset()
         return response
 
     def _on_freeze(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:

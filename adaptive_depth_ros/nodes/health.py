@@ -22,6 +22,7 @@ class Trouble(Enum):
     """What can be wrong with published frames, worst first, and how long it must last."""
 
     FROZEN = (5.0, "publishing depth, but every frame has the same pixels: is the camera frozen?")
+    COVERED = (0.0, "the lens is covered, smeared or blinded: no depth in ")
     FRAME = (0.0, "no cloud to trust: ")
     PICTURE = (SILENT_AFTER_S, "publishing depth, but ")
     UNANCHORED = (SILENT_AFTER_S, "no range points, so keeping what was learned: ")
@@ -55,8 +56,9 @@ class Verdict(NamedTuple):
 class Health:
     """The worker records; the executor's thread reads."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, alarm: Callable[[], None] = lambda: None) -> None:
+        """`alarm` asks for a reading at once, when the camera has just gone blind."""
+        self._lock, self._alarm = threading.Lock(), alarm
         self._totals = Counter(published=0, refused=0, unwanted=0)
         self._last = dict.fromkeys(self._totals, -math.inf)
         self._refusals: dict[str, float] = {}
@@ -77,6 +79,10 @@ class Health:
         troubles = {trouble: detail for trouble, detail in details.items() if detail}
         if pixels == self._pixels:
             troubles[Trouble.FROZEN] = ""
+        if depth.covered is not None:
+            troubles[Trouble.COVERED] = (
+                f"about {max(round(depth.covered.mean(), 1), 0.1):.0%} of it"
+            )
         if depth.novel:
             troubles[Trouble.NOVEL] = ""
         with self._lock:
@@ -89,13 +95,18 @@ class Health:
                 troubles[Trouble.MOTION] = earlier[Trouble.MOTION][1]
             self._troubles = {t: (earlier.get(t, (now,))[0], d) for t, d in troubles.items()}
             self._domain, self._latency_s, self._pixels = depth.domain, latency_s, pixels
+        if Trouble.COVERED in troubles and Trouble.COVERED not in earlier:
+            self._alarm()
 
     def refused(self, reason: str) -> None:
         """A frame gave no depth."""
         with self._lock:
+            is_new = time.monotonic() - self._last["refused"] > SILENT_AFTER_S
             self._refusals.pop(reason, None)
             self._refusals[reason] = self._count("refused")
             self._refusals = dict(list(self._refusals.items())[-_MOST_REFUSALS_LISTED:])
+        if is_new:
+            self._alarm()
 
     def unwanted(self) -> None:
         """A frame was skipped because nothing subscribes."""

@@ -7,10 +7,10 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from numpy.typing import NDArray
 from rclpy.node import Node
+from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2, PointField
 from std_msgs.msg import Header
 
-from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.evaluation.previews import colour_depth
 from adaptive_depth_ros.frame import Depth
 from adaptive_depth_ros.messages.camera_info import info_fields
@@ -18,10 +18,11 @@ from adaptive_depth_ros.messages.clouds import cloud_fields, cloud_points
 from adaptive_depth_ros.messages.depth_images import to_millimetres
 from adaptive_depth_ros.messages.fields import Fields, Message
 from adaptive_depth_ros.messages.images import image_fields
-from adaptive_depth_ros.messages.scans import TurnsIn, scan_message
-from adaptive_depth_ros.settings import OutputSettings
+from adaptive_depth_ros.messages.scans import scan_fields
+from adaptive_depth_ros.obstacles.surroundings import Obstacles
 
-CLOUD_TOPIC, SCAN_TOPIC = "depth/points", "depth/scan"
+CLOUD_TOPIC, SCAN_TOPIC, OBSTACLE_TOPIC = "depth/points", "depth/scan", "depth/obstacles"
+_OF_OBSTACLES = {SCAN_TOPIC: LaserScan, OBSTACLE_TOPIC: PointCloud2}
 _QUEUE = 5
 _IMAGES: dict[str, Callable[[Depth], NDArray]] = {
     "depth/image": lambda depth: depth.metres,
@@ -54,21 +55,22 @@ def diagnostic(
 
 
 class Outputs:
-    """Computes and publishes only what somebody subscribes to."""
+    """Computes and publishes only what somebody subscribes to. A rig itself has only obstacles."""
 
-    def __init__(self, node: Node, name: str, values: Mapping[str, Any]) -> None:
+    def __init__(
+        self, node: Node, name: str, values: Mapping[str, Any], *, is_rig: bool = False
+    ) -> None:
         self._node, self._values = node, values
         prefix = f"{name}/" if name else ""
-        kinds = {
+        of_depth = {
             "depth/camera_info": CameraInfo,
             **dict.fromkeys(_IMAGES, Image),
             CLOUD_TOPIC: PointCloud2,
-            SCAN_TOPIC: LaserScan,
             "depth/state": DiagnosticArray,
         }
         self._publishers = {
             topic: node.create_publisher(kind, prefix + topic, _QUEUE)
-            for topic, kind in kinds.items()
+            for topic, kind in (({} if is_rig else of_depth) | _OF_OBSTACLES).items()
         }
 
     @property
@@ -81,16 +83,10 @@ class Outputs:
         return [topic for topic, p in self._publishers.items() if p.get_subscription_count()]
 
     def publish(
-        self,
-        topics: list[str],
-        header: Header,
-        depth: Depth,
-        latency_s: Callable[[], float],
-        turns_in: TurnsIn,
-    ) -> str:
-        """Publish one frame under its input's header, and say what is wrong with its scan."""
-        problem = ""
-        for topic in topics:
+        self, topics: list[str], header: Header, depth: Depth, latency_s: Callable[[], float]
+    ) -> None:
+        """Publish one frame's depth under its input's header."""
+        for topic in (topic for topic in topics if topic not in _OF_OBSTACLES):
             if topic in _IMAGES:
                 message = _with_data(Image, header, image_fields(_IMAGES[topic](depth)))
             elif topic == "depth/camera_info":
@@ -101,8 +97,6 @@ class Outputs:
                     depth.metres, depth.image, depth.camera, self._values["cloud_stride"]
                 )
                 message = _with_data(PointCloud2, header, cloud_fields(points, PointField))
-            elif topic == SCAN_TOPIC:
-                message, problem = self._scan(header, depth, turns_in)
             else:
                 values = {
                     "domain": depth.domain,
@@ -112,19 +106,19 @@ class Outputs:
                     **depth.state,
                 }
                 message = diagnostic(header, "depth", DiagnosticStatus.OK, depth.domain, values)
-            if message is not None:
-                self._publishers[topic].publish(message)
-        return problem
+            self._publishers[topic].publish(message)
 
-    def _scan(
-        self, header: Header, depth: Depth, turns_in: TurnsIn
-    ) -> tuple[LaserScan | None, str]:
-        settings = pick(OutputSettings, self._values)
-        frame, fields, problem = scan_message(depth, header.frame_id, settings, turns_in)
-        if fields is None:
-            return None, problem
-        fields |= {name: fields[name].tolist() for name in ("ranges", "intensities")}
-        return LaserScan(header=Header(stamp=header.stamp, frame_id=frame), **fields), problem
+    def publish_obstacles(self, topic: str, obstacles: Obstacles, stamp: Message = None) -> None:
+        """Publish the scan or the cloud, under their own stamp unless one is given."""
+        stamp = stamp or Time(nanoseconds=obstacles.stamp_ns).to_msg()
+        header = Header(stamp=stamp, frame_id=obstacles.frame_id)
+        if topic == OBSTACLE_TOPIC:
+            message = _with_data(PointCloud2, header, cloud_fields(obstacles.points(), PointField))
+        else:
+            fields = scan_fields(obstacles.scan())
+            fields |= {name: fields[name].tolist() for name in ("ranges", "intensities")}
+            message = LaserScan(header=header, **fields)
+        self._publishers[topic].publish(message)
 
     def close(self) -> None:
         """Withdraw the topics."""

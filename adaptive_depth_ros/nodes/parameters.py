@@ -3,7 +3,6 @@
 import difflib
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Any
 
 from rcl_interfaces.msg import (
@@ -15,9 +14,9 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from adaptive_depth_ros.declarations import Checked, Spec, check_names, specs
+from adaptive_depth_ros.cameras import camera_names
+from adaptive_depth_ros.declarations import Checked, Spec, spec_of, specs
 from adaptive_depth_ros.errors import DepthError
-from adaptive_depth_ros.nodes.cameras import camera_names
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
@@ -94,12 +93,8 @@ def declare_settings(
     """
     declared = {spec.name: spec for spec in specs(*groups)}
 
-    def spec_of(name: str) -> Spec:
-        check_names([setting := name.rpartition(".")[2]], *groups)
-        return replace(declared[setting], name=name)
-
     given = _meant_for(node, declared)
-    own = {name: spec_of(name) for name in given}
+    own = {name: spec_of(name, *groups) for name in given}
     values = {}
     for name, spec in (declared | own).items():
         values[name] = spec.check(given[name]) if name in given else spec.default
@@ -108,7 +103,7 @@ def declare_settings(
     def on_set(parameters: list[Parameter]) -> SetParametersResult:
         try:
             ours = (p for p in parameters if not p.name.startswith(_ROS_OWN))
-            changes = {p.name: spec_of(p.name).check(p.value) for p in ours}
+            changes = {p.name: spec_of(p.name, *groups).check(p.value) for p in ours}
             on_change({name: value for name, value in changes.items() if value != values.get(name)})
         except DepthError as error:
             return SetParametersResult(successful=False, reason=str(error))

@@ -23,23 +23,24 @@ from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.shots import Shot
 from adaptive_depth_ros.nodes.camera_feed import CameraFeed
 from adaptive_depth_ros.nodes.health import Health, Trouble, Verdict
-from adaptive_depth_ros.nodes.outputs import CLOUD_TOPIC, SCAN_TOPIC, Outputs
+from adaptive_depth_ros.nodes.obstacle_outputs import ObstacleOutputs, floor_figures
+from adaptive_depth_ros.nodes.outputs import CLOUD_TOPIC, OBSTACLE_TOPIC, Outputs
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.range_feed import RangeFeed
 from adaptive_depth_ros.notes import Notes
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.frame_builder import FrameBuilder
-from adaptive_depth_ros.recordings.mounting import turns_in
+from adaptive_depth_ros.recordings.mounting import places_of
 from adaptive_depth_ros.recordings.topics import choose_camera, choose_info
-from adaptive_depth_ros.settings import CameraSettings
+from adaptive_depth_ros.settings import CameraSettings, OutputSettings
 
 
 class Stream:
     """One camera while the node is active. A frame is published while the next is estimated.
 
     `turns` runs the network for every camera, in the order in which they ask. `poses` gives
-    the feed of an odometry topic, which they share too.
+    the feed of an odometry topic, which they share too, as they do the `obstacles`.
     """
 
     def __init__(
@@ -51,13 +52,16 @@ class Stream:
         outputs: Outputs,
         turns: Executor,
         poses: Callable[[str], PoseFeed],
+        obstacles: ObstacleOutputs,
+        alarm: Callable[[], None],
     ) -> None:
+        self._name, self._values, self._obstacles = name, values, obstacles
         self._estimator, self._outputs, self._turns = estimator, outputs, turns
-        camera, usual = pick(CameraSettings, values), f"/{name or 'camera'}/image_raw"
-        topic, info_topic = camera.image_topic or usual, camera.info_topic
+        camera = pick(CameraSettings, values)
+        topic, info_topic = camera.image_topic or "/camera/image_raw", camera.info_topic
         if path := as_path(values["bag"]):
             with open_bag(path) as bag:
-                topic = choose_camera(bag, topic if name else camera.image_topic)
+                topic = choose_camera(bag, camera.image_topic)
                 info_topic = choose_info(bag, topic, info_topic) or ""
         self._notes, self._mask = Notes(), read_mask(camera.mask)
         self._builder = FrameBuilder(camera, node.resolve_topic_name(topic), self._notes)
@@ -67,7 +71,8 @@ class Stream:
         self._moves = estimator.settings.motion == "auto" or bool(sensor)
         self._pictures = PictureCheck(estimator)
         self._odometry, self._no_odometry = "none", ""
-        self.health = Health()
+        self._floor: dict[str, object] = {}
+        self.health = Health(alarm)
         self._sender = OneBehind()
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
@@ -79,10 +84,10 @@ class Stream:
     def _counting_faults(self, step: Callable[..., None], *arguments: object) -> None:
         try:
             step(*arguments)
-        except DepthError as error:
-            self.health.refused(str(error))
         except Exception as error:  # noqa: BLE001 - a dead worker would stop depth for good
-            self.health.refused(f"unexpected {error!r}")
+            self._obstacles.surroundings.lose(self._name)
+            is_known = isinstance(error, DepthError)
+            self.health.refused(str(error) if is_known else f"unexpected {error!r}")
 
     def _process(self, shot: Shot, info: Message | None) -> None:
         if info is None and self._builder.needs_info:
@@ -90,24 +95,24 @@ class Stream:
                 f"no CameraInfo on {self.feed.info_topic}, so depth has no metric scale; "
                 f"set info_topic, or {INTRINSICS_HINT}"
             )
-        if not (topics := self._outputs.wanted()):
+        topics = self._outputs.wanted()
+        floor = self._obstacles.wanted(topics)
+        if not (topics or floor):
             self.health.unwanted()
             return
         frame, arrival = self._builder.decode(shot, info).masked(self._mask), shot[0]
         self._poses.await_mount(frame)
         with self._poses.changed:
             frame = self._builder.mount(frame, self._poses.transforms)
-        frame = replace(frame, odometry=self._odometry_for(frame))
-        depth = self._turns.submit(self._estimate, frame, floor=SCAN_TOPIC in topics).result()
+        frame = replace(frame, odometry=self._odometry_for(frame) if self._moves or floor else None)
+        depth = self._turns.submit(self._estimate, frame, floor=floor).result()
         header = Header(stamp=arrival.header.stamp, frame_id=frame.frame_id)
         if frame.frame_fault and frame.frame_id:
-            topics = [topic for topic in topics if topic != CLOUD_TOPIC]
-        publish = partial(self._publish, topics, header, frame, depth, arrival.mark)
+            topics = [topic for topic in topics if topic not in (CLOUD_TOPIC, OBSTACLE_TOPIC)]
+        publish = partial(self._publish, topics, header, frame, depth, arrival.mark, floor=floor)
         self._sender(self._counting_faults, publish)
 
     def _odometry_for(self, frame: Frame) -> Odometry | None:
-        if not self._moves:
-            return None
         try:
             odometry = self._poses.odometry_for(frame, patient=not self._no_odometry)
             self._no_odometry = ""
@@ -125,16 +130,28 @@ class Stream:
         return self._estimator.of(replace(frame, range_m=range_m), stream=True, floor=floor)
 
     def _publish(
-        self, topics: list[str], header: Header, frame: Frame, depth: Depth, arrived_s: float
+        self,
+        topics: list[str],
+        header: Header,
+        frame: Frame,
+        depth: Depth,
+        arrived_s: float,
+        *,
+        floor: bool,
     ) -> None:
         def latency_s() -> float:
             return time.monotonic() - arrived_s
 
-        def turns(body: str) -> tuple[int, int | None]:
+        details = {}
+        if floor:
+            settings = pick(OutputSettings, self._values)
             with self._poses.changed:
-                return turns_in(self._poses.transforms, frame, body)
-
-        details = {Trouble.SCAN: self._outputs.publish(topics, header, depth, latency_s, turns)}
+                places = places_of(self._poses.transforms, frame, settings)
+            sight = self._obstacles.surroundings.see(self._name, frame, depth, settings)
+            self._floor = floor_figures(depth, sight)
+            publish = partial(self._outputs.publish_obstacles, stamp=header.stamp)
+            details[Trouble.SCAN] = self._obstacles.publish(sight, places, topics, publish)
+        self._outputs.publish(topics, header, depth, latency_s)
         details |= {Trouble.FRAME: frame.frame_fault, Trouble.PICTURE: self._pictures.problem}
         details |= {Trouble.MOTION: depth.motion_fault, Trouble.NO_ODOMETRY: self._no_odometry}
         if self._ranges and depth.anchors is None and not self._estimator.frozen:
@@ -152,7 +169,10 @@ class Stream:
             self.feed.received, self.feed.dropped, why_silent, of_bank
         )
         notes = self._notes.said + self._poses.transforms.notes.said
-        return verdict, figures | {"odometry": self._odometry, "notes": " | ".join(notes)}
+        return verdict, figures | self._floor | {
+            "odometry": self._odometry,
+            "notes": " | ".join(notes),
+        }
 
     def close(self) -> None:
         """Stop after the frame in hand, and forget the stream."""

@@ -10,7 +10,7 @@ from adaptive_depth_ros.messages.camera_info import camera_from_info
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
 from adaptive_depth_ros.messages.shots import Shot
 from adaptive_depth_ros.notes import Notes
-from adaptive_depth_ros.recordings.mounting import frame_fault, placed_in, turns_to, up_in
+from adaptive_depth_ros.recordings.mounting import frame_fault, mount_of, placed_in, turns_to, up_in
 from adaptive_depth_ros.recordings.transforms import Transforms
 from adaptive_depth_ros.settings import CameraSettings
 
@@ -70,4 +70,9 @@ class FrameBuilder:
                     f"{90 * self._turns} degrees. If they are upright already, set rotate to 0"
                 )
         camera = placed_in(transforms, name, frame.camera)
-        return replace(frame, camera=camera, frame_fault=fault, turns=self._turns)
+        frame = replace(frame, camera=camera, frame_fault=fault, turns=self._turns)
+        mount = mount_of(transforms, frame, self._settings.ground_frame)
+        if self._settings.turns is not None and (by_tf := turns_to(up)) is not None:
+            # Where the two differ, TF does not describe the pixels' axes.
+            mount = mount.turned(by_tf - self._settings.turns)
+        return replace(frame, mount=mount)

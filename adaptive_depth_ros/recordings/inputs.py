@@ -13,14 +13,16 @@ from adaptive_depth_ros.frame import Frame, counting_faults
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.notes import Notes
+from adaptive_depth_ros.obstacles.surroundings import Place
 from adaptive_depth_ros.recordings.bag import open_bag
 from adaptive_depth_ros.recordings.bag_frames import BagFrames
 from adaptive_depth_ros.recordings.datasets.dataset import Dataset
 from adaptive_depth_ros.recordings.datasets.recognition import find_clips
 from adaptive_depth_ros.recordings.folder import INDEX, FrameFolder, Kind, LazyFrames
 from adaptive_depth_ros.recordings.media import find_photos, is_webcam, open_video, read_photo
+from adaptive_depth_ros.recordings.mounting import places_of
 from adaptive_depth_ros.recordings.storage import storage_files
-from adaptive_depth_ros.settings import CameraSettings, RangeSettings, TruthSettings
+from adaptive_depth_ros.settings import CameraSettings, OutputSettings, RangeSettings, TruthSettings
 
 _CLIP_HZ = 10
 
@@ -44,6 +46,16 @@ class Recording:
     def is_stream(self) -> bool:
         """Whether each frame follows from the last."""
         return self.kind in ("bag", "dataset sequence", "video", "webcam")
+
+    def places(self, frame: Frame, settings: OutputSettings) -> tuple[Place, Place] | None:
+        """The `places_of` the frame just read, if this is a bag."""
+        return places_of(self.bag.transforms, frame, settings) if self.bag else None
+
+    def seconds(self, frame: Frame) -> float | None:
+        """When a frame comes, as --start counts; None if the recording has no clock."""
+        if self.bag:
+            return (frame.logged_ns - self.bag.bag.start_ns) / 1e9
+        return frame.stamp_ns / 1e9 if self.kind in ("video", "webcam") else None
 
     def first(
         self, chosen: RangeSettings, faults: Counter[str]

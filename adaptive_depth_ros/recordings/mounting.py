@@ -9,10 +9,23 @@ import numpy as np
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Camera
-from adaptive_depth_ros.geometry.poses import Doubles, Odometry, translation
+from adaptive_depth_ros.geometry.ground import Mount, picture_down
+from adaptive_depth_ros.geometry.poses import (
+    Doubles,
+    Odometry,
+    Pose,
+    body_from_optical,
+    translation,
+)
 from adaptive_depth_ros.messages.fields import frame_of
+from adaptive_depth_ros.obstacles.surroundings import Place
 from adaptive_depth_ros.recordings.transforms import Transforms
+from adaptive_depth_ros.settings import OutputSettings
 
+NO_GROUND = "none"
+_LOWEST_MOUNT_M = 0.02
+"""A ground frame that is level with the camera is only a placeholder."""
+_LEAST_UPRIGHT = 0.25
 _BODIES, _WORLDS = ("base_footprint", "base_link"), ("odom", "map", "world")
 _LEAST_LEVEL = 0.5
 """Of the vertical's length in the picture. A camera that looks more steeply has no clear top."""
@@ -31,10 +44,10 @@ def _axis(transforms: Transforms, frame: str, upright: str) -> Doubles | None:
 def up_in(transforms: Transforms, frame: str) -> Doubles | None:
     """The robot's vertical in `frame`. Only the frames of REP 105 are sure to have z up."""
     tree = transforms.tree_of(frame)
-    bodies = [name for body in _BODIES for name in tree if name.endswith(body)]
+    body = _body(transforms, frame)
     # A visual odometry's world is wherever its first picture looked.
     worlds = [tree[0]] if tree[0].endswith(_WORLDS) and transforms.is_fixed(frame) else []
-    return _axis(transforms, frame, (bodies or worlds)[0]) if bodies or worlds else None
+    return _axis(transforms, frame, body or worlds[0]) if body or worlds else None
 
 
 def turns_to(up: Doubles | None, last: int | None = None) -> int | None:
@@ -46,11 +59,66 @@ def turns_to(up: Doubles | None, last: int | None = None) -> int | None:
     return last if is_held else round(turns) % 4
 
 
-def turns_in(transforms: Transforms, frame: Frame, body: str) -> tuple[int, int | None]:
-    """The turns that make a picture upright; and `turns_to` the z axis of `body`, if TF has it."""
+def _body(transforms: Transforms, frame: str, kinds: tuple[str, ...] = _BODIES) -> str:
+    """The first of these frames that TF joins to `frame`, under any prefix; else empty."""
+    tree = transforms.tree_of(frame)
+    return next((name for kind in kinds for name in tree if name.endswith(kind)), "")
+
+
+def _lens_in(transforms: Transforms, target: str, frame: Frame) -> Pose | None:
+    """None if TF cannot place it."""
+    if target and not frame.frame_fault:
+        with suppress(FrameError):
+            pose = transforms.locate(frame_of(target), frame_of(frame.frame_id), frame.instant)
+            return None if pose is None else pose @ translation(frame.camera.centre_m)
+    return None
+
+
+def mount_of(transforms: Transforms, frame: Frame, ground_frame: str) -> Mount:
+    """The floor by a ground frame, or failing that only the vertical of the robot's body."""
     optical = frame_of(frame.frame_id)
-    is_known = transforms.connected(optical, body) and not frame.frame_fault
-    return frame.turns or 0, turns_to(_axis(transforms, optical, body)) if is_known else None
+    ground = "" if ground_frame == NO_GROUND else ground_frame
+    pose = _lens_in(transforms, ground, frame)
+    if ground and (pose is None or pose[2, 3] < _LOWEST_MOUNT_M):
+        raise FrameError(
+            f"TF does not put {optical} above the ground_frame {ground!r} at the image's time; "
+            f"its frames: {', '.join(transforms.tree_of(optical))}"
+        )
+    if not ground_frame:
+        pose = _lens_in(transforms, _body(transforms, optical, _BODIES[:1]), frame)
+    if pose is not None and pose[2, 3] >= _LOWEST_MOUNT_M:
+        return Mount(-pose[2, :3].astype(np.float32), float(pose[2, 3]))
+    up = None if frame.frame_fault else up_in(transforms, optical)
+    return Mount() if up is None else Mount(-up.astype(np.float32), is_firm=False)
+
+
+def _scan_place(transforms: Transforms, frame: Frame, named: str) -> Place:
+    """A scan needs a frame with x forward and z up, which the image's optical frame is not."""
+    name, turns = named or frame.frame_id.replace("_optical", ""), frame.turns or 0
+    if name == frame.frame_id:
+        hint = f"set scan_frame to the frame at {name!r} with x forward and z up"
+        return Place(name, None, f"no scan: {hint}")
+    if (pose := _lens_in(transforms, name, frame)) is None:
+        pose = body_from_optical(turns if named else 0) @ translation(frame.camera.centre_m)
+    down = picture_down(turns) if frame.mount.down is None else frame.mount.down
+    if abs(pose[2, :3] @ down) < _LEAST_UPRIGHT:
+        problem = f"no scan: {name} lies on its side; set scan_frame to a frame with z up"
+        return Place(name, None, problem)
+    return Place(name, pose)
+
+
+def places_of(
+    transforms: Transforms, frame: Frame, settings: OutputSettings
+) -> tuple[Place, Place]:
+    """The frame of a camera's own scan, and that of its rig's."""
+    base = settings.base_frame or _body(transforms, frame_of(frame.frame_id))
+    pose = _lens_in(transforms, base, frame)
+    problem = (
+        f"not in the rig's scan: TF does not join {frame.frame_id} to {base or 'base_link'}; "
+        "publish its mount, or set base_frame"
+    )
+    own = _scan_place(transforms, frame, settings.scan_frame)
+    return own, Place(base, pose, problem if pose is None else "")
 
 
 def frame_fault(frame: str, up: Doubles | None) -> str:

@@ -12,7 +12,7 @@ from adaptive_depth_ros.geometry.poses import (
     Odometry,
     Pose,
     interpolate,
-    length,
+    is_jump,
     pose_matrix,
     relative,
 )
@@ -23,7 +23,6 @@ _KEPT_NS = 30 * 10**9
 _RESTART_NS = 10**9
 """Time that jumps back further has started again, as in a looping bag or a reset simulator."""
 _MOST_EXTRAPOLATION_NS = 150_000_000
-_FASTEST_M_S, _LEAST_JUMP_M = 100.0, 1.0
 
 
 _matrix = lru_cache(256)(pose_matrix)
@@ -35,7 +34,7 @@ def is_static(topic: str) -> bool:
 
 
 def _check_step(step: Pose, duration_ns: int) -> None:
-    if length(step) > _LEAST_JUMP_M + _FASTEST_M_S * abs(duration_ns) / 1e9:
+    if is_jump(step, duration_ns):
         raise FrameError("odometry jumped, and nothing is carried across a jump")
 
 
@@ -170,6 +169,16 @@ class Transforms:
         for frame in (frame for frame in reversed(downs) if frame not in ups):
             pose = np.linalg.inv(self._links[frame].at(when)) @ pose
         return pose
+
+    def locate(self, target: str, frame: str, when: Instant) -> Pose | None:
+        """`target_from_frame`, by way of odometry if TF alone does not join them; else None."""
+        if self.connected(target, frame):
+            return self.between(target, frame, when)
+        world = self._odometry[1].parent if self._odometry else ""
+        odometry = self.odometry(frame, when) if self.connected(target, world) else None
+        if not (odometry and odometry.mounted):
+            return None
+        return self.between(target, world, when) @ odometry.pose
 
     def odometry(self, frame: str, when: Instant) -> Odometry | None:
         """Where `frame` was, or failing that the robot; None if nothing tells how either moves."""

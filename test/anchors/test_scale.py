@@ -9,11 +9,17 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros import Camera, DepthEstimator
-from adaptive_depth_ros.anchors.floor import Floor, fit_ground
+from adaptive_depth_ros.anchors.floor import Floor
 from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
+from adaptive_depth_ros.geometry.ground import LEVEL, Mount
+from adaptive_depth_ros.geometry.planes import ANY_TILT_RAD, level_plane, sampled_points
 from adaptive_depth_ros.pretraining.rendering.frames import render
 
 CAMERA = Camera.from_hfov(160, 120, 80)
+
+
+def fit_ground(depth_m, camera):
+    return level_plane(sampled_points(depth_m, camera), LEVEL, ANY_TILT_RAD).ground
 
 
 def plane_depth(normal, distance_m):
@@ -39,15 +45,46 @@ def test_a_table_top_is_not_the_floor():
     assert fit_ground(depth_m, CAMERA).height_m == pytest.approx(1.5, rel=0.01)
 
 
+def shown(floor, depth_m, mount, scale=1, measured=False):
+    """Whether the floor is seen, and what its height would multiply the depth by."""
+    is_seen = floor.observe(depth_m, CAMERA, scale, mount, is_measured=measured)
+    return is_seen, pytest.approx(
+        np.exp(floor.innovation(scale, is_measured=measured)[0]), rel=0.01
+    )
+
+
 def test_facing_a_wall_or_the_sky_holds_the_last_floor_at_the_depths_own_scale():
-    floor, wall_m = Floor(), plane_depth((0, 0.2, 0.98), 2)
-    assert not floor.observe(wall_m, CAMERA, 1)
-    assert (floor.innovation(1.0, 1)[0], floor.plane(1)) == (0, None)
-    assert floor.observe(plane_depth((0, 1, 0), 2.5), CAMERA, 2)
-    for depth_m in (wall_m, wall_m * np.inf):
-        assert not floor.observe(depth_m, CAMERA, 1)
-        assert np.exp(floor.innovation(1.0, 1)[0]) == pytest.approx(0.8, rel=0.005)
-        assert floor.plane(1.4).height_m == pytest.approx(1.75, rel=0.005)
+    floor, known, wall_m = Floor(), Floor(), plane_depth((0, 0.2, 0.98), 2)
+    assert (shown(floor, wall_m, Mount())[0], floor.plane(1, Mount())) == (False, None)
+    assert shown(floor, plane_depth(LEVEL, 2.5), Mount(), 2)[0]
+    assert shown(known, plane_depth(LEVEL, 2.5), Mount(LEVEL, 1.0), 2) == (True, 0.4)
+    for depth_m in [wall_m, wall_m * np.inf] * 6:
+        assert not shown(floor, depth_m, Mount())[0]
+        assert floor.plane(1.4, Mount()).height_m == pytest.approx(1.75, rel=0.005)
+        assert shown(known, depth_m, Mount(LEVEL, 1.0)) == (False, 0.8)
+
+
+@pytest.mark.parametrize("mount", [Mount.pitched(1.35, 45), Mount(None, 1.35)])
+def test_a_table_that_fills_the_view_changes_no_scale_and_the_floor_lies_beneath_it(mount):
+    floor, down = Floor(), Mount.pitched(1, 45).down
+    for height_m in [0.6] * 5 + [1.0]:
+        assert shown(floor, plane_depth(down, height_m), mount) == (False, 1)
+        found = floor.plane(1, mount)
+        assert (*found.down, found.height_m) == pytest.approx((*down, 1.35), abs=0.01)
+
+
+def test_a_plane_that_disagrees_with_the_mount_or_with_motion_is_no_floor():
+    level, stairs_m = Mount(LEVEL, 1.0), plane_depth(Mount.pitched(1, 33).down, 1.0)
+    assert shown(Floor(), stairs_m, level) == (False, 1)
+    assert shown(Floor(), plane_depth(LEVEL, 1.5), level) == (True, 1 / 1.5)
+    assert shown(Floor(), plane_depth(LEVEL, 1.5), level, measured=True) == (False, 1)
+
+
+def test_with_no_mount_a_table_does_not_replace_the_floor():
+    floor = Floor()
+    for height_m in [1.0] * 5 + [0.5] * 2:
+        shown(floor, plane_depth(LEVEL, height_m), Mount())
+    assert floor.plane(1, Mount()).height_m == pytest.approx(1, rel=0.02)
 
 
 @pytest.mark.parametrize("method", ["dssp", "dorn"])

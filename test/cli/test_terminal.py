@@ -13,10 +13,9 @@ from builders import CAMERA, noise
 
 from adaptive_depth_ros.cli import __main__ as entry
 from adaptive_depth_ros.cli import terminal
-from adaptive_depth_ros.cli.depth_output import open_depth_output
+from adaptive_depth_ros.cli.depth_output import Result, open_depth_output
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.progress import Progress
-from adaptive_depth_ros.settings import OutputSettings
 
 NAME = os.fsdecode("é\x1b[2J\a\r\x9b\u202e".encode() + b"\xff")
 SHOWN = r"é\x1b[2J\x07\r\x9b\u202e\udcff"
@@ -57,13 +56,11 @@ def write_depth(folder, rate_hz, full=""):
     image = noise()[:47, :63]
     depth = Depth(np.ones(image.shape[:2], np.float32), CAMERA, image, "base", False, 0.0)
     recording = SimpleNamespace(kind="video" if rate_hz else "photos", rate_hz=rate_hz, bag=None)
-    with open_depth_output(
-        folder, recording, 1, {"depth"}, OutputSettings(), preview=False
-    ) as write:
+    with open_depth_output(folder, {"": recording}, 1, {"depth"}, preview=False) as write:
         if full:
             (folder / full).symlink_to("/dev/full")
         for name in "ab":
-            write(Frame(name, image, CAMERA), depth)
+            write(Result("", Frame(name, image, CAMERA), depth))
 
 
 @pytest.mark.parametrize(("rate_hz", "full"), [(30, "preview.mp4"), (0, "a.preview.jpg")])

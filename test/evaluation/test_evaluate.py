@@ -11,7 +11,7 @@ from builders import SECOND, place_frames, write_bag
 from adaptive_depth_ros import Depth
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.evaluation.scoring import frame_scores
-from adaptive_depth_ros.evaluation.tally import Tally
+from adaptive_depth_ros.evaluation.tally import Entry, Tally
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
 from adaptive_depth_ros.settings import ScoringSettings
 
@@ -71,7 +71,7 @@ def test_a_long_tally_stays_small_and_keeps_its_worst_frame():
     depth = Depth(metres, builders.CAMERA, metres, "base", False, 0.0, metres)
     for number in range(9000):
         scores = {"abs_rel": 9.0 if number == 1233 else 0.1, "log_scale": 0.03 * (number % 2)}
-        tally.add(str(number), depth, metres, scores | {"latency_ms": 1.0 + number % 100})
+        tally.add(Entry(str(number), depth, metres, scores | {"latency_ms": 1.0 + number % 100}))
     summary = tally.summary()
     assert len(tally.moments) <= 2000
     assert max(moment.abs_rel for moment in tally.moments) == 9
@@ -146,7 +146,8 @@ def test_a_bag_without_truth_gets_the_rest_and_fails_a_gate(cli, tmp_path):
     [
         ("dorm", "cannot compare 'dorm'"),
         ("dorn adapt_step=2", "did you mean 'adapt_steps'"),
-        ("threads=two", "cannot compare"),
+        ("threads=two", "threads is 'two'"),
+        ("mask='a", "cannot compare"),
     ],
 )
 def test_a_bad_comparison_is_named(cli, tmp_path, text, message):

@@ -23,6 +23,7 @@ from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
 from adaptive_depth_ros.messages.images import ColourDecoder
+from adaptive_depth_ros.nodes.obstacle_outputs import ObstacleOutputs
 from adaptive_depth_ros.nodes.outputs import Outputs
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.stream import Stream
@@ -191,7 +192,8 @@ def test_a_stalled_worker_is_an_error(robot, photo, estimator):
         values["image_topic"] = "camera/image"
         turns, release = stack.enter_context(ThreadPoolExecutor(1)), threading.Event()
         mine, outputs = DepthEstimator(sharing=estimator), Outputs(robot.node, "", values)
-        stream = Stream(robot.node, "", values, mine, outputs, turns, partial(PoseFeed, robot.node))
+        shared = (turns, partial(PoseFeed, robot.node), ObstacleOutputs(robot.node, values))
+        stream = Stream(robot.node, "", values, mine, outputs, *shared, lambda: None)
         stack.enter_context(closing(stream))
         stack.callback(release.set)
         turns.submit(release.wait)

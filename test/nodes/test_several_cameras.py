@@ -1,14 +1,19 @@
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from robot import image_message, values_of
-from sensor_msgs.msg import Image, LaserScan
+from robot import LATCHED, image_message, tf, values_of
+from sensor_msgs.msg import Image, LaserScan, PointCloud2
+from worlds import lens
 
 from adaptive_depth_ros import Camera
+from adaptive_depth_ros.cameras import camera_values
 from adaptive_depth_ros.errors import SettingsError
+from adaptive_depth_ros.geometry.poses import pose_values
+from adaptive_depth_ros.messages.clouds import decode_cloud
 from adaptive_depth_ros.messages.depth_images import decode_depth
-from adaptive_depth_ros.nodes.cameras import camera_values
 from adaptive_depth_ros.pretraining.rendering.frames import render
+from references.approaches import add_box_and_pole, approach
+from references.covers import covered
 
 
 def test_cameras_take_turns_each_under_its_own_settings(robot, photo, estimator):
@@ -85,6 +90,41 @@ def test_cameras_take_turns_each_under_its_own_settings(robot, photo, estimator)
 def test_bad_camera_lists(values, message):
     with pytest.raises(SettingsError, match=message):
         camera_values(values)
+
+
+def test_a_rig_is_one_scan_that_a_cover_or_a_dead_camera_leaves_unknown(robot):
+    mounts = {"front": lens(0.1, 0, 0, 10), "rear": lens(-0.1, 0, 180, 10)}
+    links = [("base_footprint", f"{name}_optical", pose_values(mounts[name])) for name in mounts]
+    static = tf(1, *links)
+    robot.node.create_publisher(type(static), "tf_static", LATCHED).publish(static)
+    own = {f"{name}.image_topic": f"{name}/image" for name in mounts}
+    robot.start(
+        cameras="front,rear", hfov=70, quality="fast", **own, **{"rear.frame_id": "rear_optical"}
+    )
+    scans, clouds = (
+        robot.listen(LaserScan, "depth/scan"),
+        robot.listen(PointCloud2, "depth/obstacles"),
+    )
+    image = approach(9_000_003, 0.5, add_box_and_pole).frames[-1].image
+    for name in mounts:
+        robot.show(f"{name}/image", image_message(image))
+
+    def known(degrees):
+        return bool(scans) and not np.isnan(scans[-1].ranges[180 + degrees])
+
+    robot.until(lambda: known(0) and known(-180) and known(25) and clouds)
+    assert (scans[-1].header.frame_id, known(90)) == ("base_footprint", False)
+    assert set(np.sign(decode_cloud(clouds[-1])[0][:, 0])) == {-1, 1}
+
+    robot.heard["/diagnostics"].clear()
+    robot.show("front/image", image_message(covered(image, "white", "left")[0]))
+    warning = robot.until(
+        lambda: [m for m in robot.heard["/diagnostics"] if "covered" in m.status[0].message]
+    )[0]
+    assert (warning.status[0].name[-5:], values_of(warning)["floor"]) == ("front", "known")
+    robot.until(lambda: not known(25) and known(-25))
+    del robot.showing["rear/image"]
+    robot.until(lambda: not known(-180) and known(-25))
 
 
 def test_a_scan_a_frozen_picture_and_time_that_starts_again(robot):

@@ -21,9 +21,12 @@ from builders import (
     write_foreign_bag,
 )
 from scipy.spatial.transform import Rotation
+from worlds import lens
 
 from adaptive_depth_ros import Camera
 from adaptive_depth_ros.errors import RecordingError
+from adaptive_depth_ros.geometry.ground import Mount
+from adaptive_depth_ros.geometry.poses import pose_values
 from adaptive_depth_ros.messages.clouds import cloud_points
 from adaptive_depth_ros.messages.scans import decode_scan
 from adaptive_depth_ros.recordings.bag import open_bag
@@ -71,6 +74,32 @@ def test_the_roll_is_read_from_tf_where_it_is_clear(tmp_path, root, roll_deg, pi
     (frame,), _, _ = read_bag(tmp_path / "auto", records)
     assert (frame.turns, frame.frame_fault) == (turns, "")
     assert read_bag(tmp_path / "given", records, rotate="270")[0][0].turns == 3
+
+
+@pytest.mark.parametrize(
+    ("links", "settings", "expected"),
+    [
+        ([("base_footprint", "base_link", (0, 0, 0.1), LEVEL)], {}, (0.5, True)),
+        ([("base_footprint", "base_link", (0, 0, -0.4), LEVEL)], {}, (0, False)),
+        (
+            [("base_footprint", "base_link", (0, 0, 0.1), LEVEL)],
+            {"ground_frame": "none"},
+            (0, False),
+        ),
+        ([("base_link", "deck", (0, 0, -1), LEVEL)], {"ground_frame": "deck"}, (1.4, True)),
+        ([("odom", "floor", (0, 0, -2), LEVEL)], {"ground_frame": "floor"}, (2.7, True)),
+        ([], {}, (0, False)),
+    ],
+)
+def test_the_floor_comes_from_a_ground_frame(tmp_path, links, settings, expected):
+    pose = pose_values(lens(pitch_deg=20, height_m=0.4))
+    records = list(camera_records(1))
+    static = tf(("base_link", "camera", pose[:3], pose[3:]), *links)
+    at_ns = records[0][1]
+    records += [("/tf_static", at_ns, static), ("/odom", at_ns, odometry(at_ns, (5, 0, 0.3)))]
+    mount = read_bag(tmp_path / "bag", records, **settings)[0][0].mount
+    assert (mount.height_m, mount.is_firm) == pytest.approx(expected)
+    np.testing.assert_allclose(mount.down, Mount.pitched(1, 20).down, atol=1e-6)
 
 
 def test_a_frame_turned_upright_has_up_at_its_top(tmp_path):

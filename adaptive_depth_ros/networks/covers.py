@@ -1,0 +1,111 @@
+"""Find where a lens is covered, smeared or blinded.
+
+A depth network takes a white cover for sky, and guesses the road behind a smear. This small network
+reads the picture alone, so it serves every model and domain alike.
+"""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adaptive_depth_ros.geometry.camera import Hidden, Pixels
+from adaptive_depth_ros.geometry.pictures import grown, regions_of, resize_nearest, shrink
+from adaptive_depth_ros.networks.devices import one_thread, replayed
+from adaptive_depth_ros.networks.dinov2.decoder import ContextBlock, conv
+from adaptive_depth_ros.networks.dinov2.inputs import patch_grid
+from adaptive_depth_ros.networks.tensor_files import reading
+
+FILE = "covers.safetensors"
+CELL = 4
+"""Input pixels a side of one output."""
+_BLOCK, _BLOCKS = 16, 70
+_LEAST_UNMASKED = 0.3
+_SURE_LOGIT, _LEAST_SURE_SHARE = 3.0, 0.01
+"""A region counts if so much of the picture in it is surely covered."""
+
+
+def input_size(aspect: float) -> tuple[int, int]:
+    """The width and height that a picture is shown at."""
+    rows, columns = patch_grid(aspect, _BLOCKS)
+    return columns * _BLOCK, rows * _BLOCK
+
+
+def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
+    return nn.Sequential(conv(inputs, outputs, stride), nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class CoverNet(nn.Module):
+    """A U-Net. Its bottom sees the whole picture, which tells a cover from a wall or the sky."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.quarter = nn.Sequential(_layer(5, 16, 2), _layer(16, 32, 2))
+        self.eighth = nn.Sequential(_layer(32, 48, 2), _layer(48, 48))
+        self.sixteenth = _layer(48, 64, 2)
+        self.context = nn.Sequential(*(ContextBlock(64) for _ in range(4)), nn.LayerNorm(64))
+        self.to_eighth = nn.Conv2d(64, 48, 1)
+        self.to_quarter = nn.Sequential(_layer(48, 32), nn.Conv2d(32, 16, 1))
+        self.skip, self.out = nn.Conv2d(32, 16, 1), nn.Sequential(nn.ReLU(), conv(16, 1))
+
+    def forward(self, image: Tensor) -> Tensor:
+        """(B, 3, H, W) in 0..255 to the logits of being covered, (B, 1, H / CELL, W / CELL)."""
+        grey = image.mean(1, keepdim=True)
+        steps = [(grey - grey.roll(1, axis)).abs_().add_(0.5).log_() for axis in (2, 3)]
+        pixels = torch.cat([image / 64 - 2, *steps], 1)
+        quarter = self.quarter(pixels.contiguous(memory_format=torch.channels_last))
+        eighth = self.eighth(quarter)
+        whole = self.context(self.sixteenth(eighth).movedim(1, -1)).movedim(-1, 1)
+        eighth = torch.relu(eighth + _doubled(self.to_eighth(whole)))
+        return self.out(self.skip(quarter) + _doubled(self.to_quarter(eighth)))
+
+
+def _doubled(values: Tensor) -> Tensor:
+    return functional.interpolate(values, scale_factor=2.0, mode="bilinear")
+
+
+def covered_cells(logits: np.ndarray) -> Hidden | None:
+    """The covered cells, and one more around them, where depth is bent; None if there are none."""
+    sure = logits > _SURE_LOGIT
+    if sure.mean() < _LEAST_SURE_SHARE:
+        return None
+    labels = regions_of(logits > 0)
+    areas = np.bincount(labels[sure], minlength=labels.max() + 1)
+    covered = (areas >= _LEAST_SURE_SHARE * sure.size)[labels]
+    return grown(covered, 3, 3) if covered.any() else None
+
+
+def beyond_mask(covered: Hidden, hidden: Hidden) -> Hidden | None:
+    """A robot's own body looks like a cover. Only a region that lies mostly outside its mask is."""
+    labels = regions_of(covered)
+    outside = covered & ~resize_nearest(hidden, *covered.shape[::-1])
+    areas = [np.bincount(labels[where], minlength=labels.max() + 1) for where in (outside, covered)]
+    outside &= (areas[0] > _LEAST_UNMASKED * areas[1])[labels]
+    return outside if outside.any() else None
+
+
+class CoverFinder:
+    """The trained network on its hardware. It keeps nothing of a stream."""
+
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self._network = CoverNet().eval().requires_grad_(False)
+        with reading(path, "install the package again") as (tensors, _):
+            self._network.load_state_dict(tensors)
+        self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._run = lru_cache(16)(lambda _size: replayed(self._logits, device))
+
+    def _logits(self, pixels: Tensor) -> tuple[Tensor]:
+        return (self._network(pixels[None].movedim(-1, 1).float())[0, 0],)
+
+    def __call__(self, image: Pixels) -> Hidden | None:
+        """Over an upright picture, at a smaller size: true where it is covered."""
+        size = input_size(image.shape[1] / image.shape[0])
+        if image.shape[1] < size[0] or len(image) < size[1]:
+            # Enlarged, every picture looks smeared.
+            return None
+        with one_thread():
+            (logits,) = self._run(size)(torch.from_numpy(shrink(image, *size)))
+        return covered_cells(logits.cpu().numpy())

@@ -1,0 +1,29 @@
+"""Several cameras of one recording as one stream of frames."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import repeat
+from pathlib import Path
+
+from adaptive_depth_ros.errors import RecordingError
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.recordings.inputs import Recording
+from adaptive_depth_ros.recordings.storage import storage_files
+from adaptive_depth_ros.settings import RangeSettings
+
+
+def check_rig(path: Path, cameras: Mapping[str, object]) -> None:
+    """Only a bag has cameras with names."""
+    if any(cameras) and path.exists() and not storage_files(path):
+        raise RecordingError(f"--cameras needs a bag, and {path} is none")
+
+
+def in_turn(
+    recordings: Mapping[str, Recording], chosen: RangeSettings, faults: Counter[str]
+) -> tuple[Iterator[tuple[str, Frame]], int | None]:
+    """Each camera's chosen frames with its name, as they were logged; and about how many."""
+    opened = {name: one.first(chosen, faults) for name, one in recordings.items()}
+    streams = [zip(repeat(name), frames) for name, (frames, _) in opened.items()]
+    total = sum(count or 0 for _, count in opened.values())
+    return heapq.merge(*streams, key=lambda one: one[1].logged_ns), total or None
