@@ -6,6 +6,7 @@ from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.frame import Depth
 from adaptive_depth_ros.geometry.calibration import read_calibration
 from adaptive_depth_ros.geometry.camera import Camera
+from adaptive_depth_ros.geometry.ground import Mount
 from adaptive_depth_ros.geometry.masks import Mask
 from adaptive_depth_ros.settings import Settings
 from adaptive_depth_ros.telemetry import turn_off_telemetry
@@ -19,6 +20,7 @@ __all__ = [
     "DepthError",
     "DepthEstimator",
     "Mask",
+    "Mount",
     "Settings",
     "read_calibration",
 ]

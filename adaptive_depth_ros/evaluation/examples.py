@@ -46,7 +46,7 @@ def _from_above(axes: Axes, judged: Judged) -> None:
 
 def draw_scan(judged: Judged) -> Figure:
     """One scan on its own."""
-    _from_above((figure := Figure((6, 6), layout="constrained")).subplots(), judged)
+    _from_above((figure := Figure((5, 5), layout="constrained")).subplots(), judged)
     return figure
 
 

@@ -11,6 +11,7 @@ from adaptive_depth_ros.estimator import DepthEstimator
 from adaptive_depth_ros.evaluation.metrics import Scores, average, errors, scored_pixels
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.ground import Mount
 
 REFUSED = "(refused)"
 
@@ -56,11 +57,12 @@ def _scores(depth: Depth, truth_m: Floats) -> Scores:
 
 
 def judge(estimator: DepthEstimator, frames: Iterable[Frame], counting: str = "") -> Scores:
-    """The mean errors over unordered frames; empty if none has metric truth in range.
+    """The mean errors over unordered frames and with no known floor; empty if none has truth.
 
     If `counting` names a domain, `selected` is the share of frames that got it.
     """
-    results = replay(estimator, (f for f in frames if f.metric), Counter(), stream=False)
+    alone = (replace(frame, mount=Mount()) for frame in frames if frame.metric)
+    results = replay(estimator, alone, Counter(), stream=False)
     return average(
         _scores(depth, frame.truth_m) | ({"selected": depth.domain == counting} if counting else {})
         for frame, depth in results

@@ -24,7 +24,7 @@ CELL = 4
 """Input pixels a side of one output."""
 _BLOCK, _BLOCKS = 16, 70
 _LEAST_UNMASKED = 0.3
-_SURE_LOGIT, _LEAST_SURE_SHARE = 3.0, 0.01
+_LIKELY_LOGIT, _SURE_LOGIT, _LEAST_SURE_SHARE = -1.0, 1.5, 0.02
 """A region counts if so much of the picture in it is surely covered."""
 
 
@@ -72,7 +72,7 @@ def covered_cells(logits: np.ndarray) -> Hidden | None:
     sure = logits > _SURE_LOGIT
     if sure.mean() < _LEAST_SURE_SHARE:
         return None
-    labels = regions_of(logits > 0)
+    labels = regions_of(logits > _LIKELY_LOGIT)
     areas = np.bincount(labels[sure], minlength=labels.max() + 1)
     covered = (areas >= _LEAST_SURE_SHARE * sure.size)[labels]
     return grown(covered, 3, 3) if covered.any() else None

@@ -113,7 +113,7 @@ def _blind_m(placed: Placed) -> float:
 
 
 def _marks_by_beam(placed: Placed, fan: Fan, up: NDArray) -> Doubles:
-    """The nearest in each beam. A mark is a column wide, and may fill several finer beams."""
+    """Ranges, (beams, marks); +inf beside the beam. A mark may fill several fine beams."""
     marks_m, azimuths = placed.sector.marks_m, placed.sector.azimuths_rad
     away_m = np.hypot(*marks_m[:, :2].T).clip(_NEAREST_M)[:, None]
     widths_m = away_m * float(azimuths[1] - azimuths[0])
@@ -127,7 +127,7 @@ def _marks_by_beam(placed: Placed, fan: Fan, up: NDArray) -> Doubles:
     circle = math.tau / fan.step_rad
     widths = abs((left - right + circle / 2) % circle - circle / 2).clip(1)
     gaps = abs((np.arange(fan.size)[:, None] - middle + circle / 2) % circle - circle / 2)
-    return np.where(gaps <= widths / 2, ranges_m.clip(_NEAREST_M), np.inf).min(1, initial=np.inf)
+    return np.where(gaps <= widths / 2, ranges_m.clip(_NEAREST_M), np.inf)
 
 
 def scan_of(sectors: Sequence[Placed], fan: Fan, range_m: float) -> Scan:
@@ -152,7 +152,8 @@ def scan_of(sectors: Sequence[Placed], fan: Fan, range_m: float) -> Scan:
         seen |= (here := _is_seen(one, points_m).reshape(seen.shape))
         begun |= here & (along_floor[:, None] * steps_m <= _SLACK * blind_m)
         own_m = _marks_by_beam(one, fan, up)
-        marks_m = np.minimum(marks_m, own_m)
+        marks_m = np.minimum(marks_m, own_m.min(1, initial=np.inf))
+        own_m = own_m[:, one.sector.is_uncovered].min(1, initial=np.inf)
         is_close |= np.isfinite(own_m) & (own_m * along_floor <= _SLACK * blind_m)
 
     ends_m = np.where(np.maximum.accumulate(begun, 1) & ~seen, steps_m, np.inf).min(1)

@@ -29,7 +29,7 @@ class Sector(NamedTuple):
     near_m: Floats
     """Where the floor comes into view; +inf if it does not."""
     seen_m: Floats
-    """How far from there on it is seen to be free."""
+    """How far from there on it is seen to be free; 0 behind a cover."""
     horizon_m: float
     """Where the picture's top meets the floor."""
     marks_m: Floats
@@ -45,6 +45,11 @@ class Sector(NamedTuple):
         """The radius of the blind zone. Directions with a far longer one stay unknown."""
         usual = self.near_m <= _BLIND_SPREAD * np.median(self.near_m)
         return float(self.near_m[usual].max())
+
+    @property
+    def is_uncovered(self) -> Hidden:
+        """For each mark, whether no cover may hide something nearer."""
+        return self.seen_m[self.columns(*self.marks_m[:, :2].T)[0]] > 0
 
     def columns(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, Hidden]:
         """The column of each place, and whether it has one."""

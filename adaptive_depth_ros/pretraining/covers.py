@@ -35,7 +35,7 @@ def _stacked(pictures: Iterable[Pixels], device: torch.device) -> Tensor:
 def _cropped(pictures: Tensor, size: tuple[int, int]) -> Tensor:
     """A random window of each, or its mirror image, in 0..1."""
     draw = Painter(pictures)
-    spans = (draw.between(0.3, 1.4) * draw.between(0.8, 1.2, 2)).clamp(max=1)[..., 0]
+    spans = (draw.between(0.4, 1.6) * draw.between(0.8, 1.2, 2)).clamp(max=1)[..., 0]
     shifts = (1 - spans) * draw.between(-1, 1, 2)[..., 0]
     spans[:, 0] *= draw.between(-1, 1)[:, 0, 0].sign()
     windows = torch.cat([torch.diag_embed(spans[..., 0]), shifts], -1)

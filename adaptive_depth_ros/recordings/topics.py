@@ -26,7 +26,7 @@ from adaptive_depth_ros.recordings.transforms import is_static
 
 NO_TRUTH = "none"
 IMAGES, CLOUDS = (IMAGE, COMPRESSED_IMAGE, FFMPEG_PACKET), (CLOUD, *LIVOX_CLOUDS)
-_ONLY_OURS = ("depth/state", "depth/uncertainty", "depth/preview", "depth/colour")
+_ONLY_OURS = tuple(f"depth/{n}" for n in ("state", "uncertainty", "preview", "colour", "obstacles"))
 _SAMPLED = 9
 
 

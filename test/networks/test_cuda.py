@@ -8,6 +8,7 @@ import torch
 from builders import place_frames
 
 from adaptive_depth_ros import DepthEstimator
+from references.covers import covered
 from references.scenes import motorcycle_at
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
@@ -34,6 +35,13 @@ def test_depth_and_uncertainty_equal_the_cpus(pair, size):
     assert gpu.domain == cpu.domain
     assert gap(gpu, cpu) < 0.003
     assert np.nanmean(abs(gpu.uncertainty / cpu.uncertainty - 1)) < 0.02
+
+
+def test_covers_equal_the_cpus(pair):
+    for third in ("left", "bottom", "right"):
+        image = covered(motorcycle_at(640, 480).image, "white", third)[0]
+        gpu, cpu = (estimator.covers(image) for estimator in pair)
+        assert (gpu != cpu).mean() < 0.01
 
 
 def test_a_change_of_domain_reaches_the_recorded_graph(pair):

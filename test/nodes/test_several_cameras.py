@@ -105,7 +105,7 @@ def test_a_rig_is_one_scan_that_a_cover_or_a_dead_camera_leaves_unknown(robot):
         robot.listen(LaserScan, "depth/scan"),
         robot.listen(PointCloud2, "depth/obstacles"),
     )
-    image = approach(9_000_003, 0.5, add_box_and_pole).frames[-1].image
+    image = approach(9_000_000, 0.5, add_box_and_pole).frames[-1].image
     for name in mounts:
         robot.show(f"{name}/image", image_message(image))
 

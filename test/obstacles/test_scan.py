@@ -48,11 +48,13 @@ def test_a_mask_along_the_bottom_only_lengthens_the_blind_zone():
 @pytest.mark.parametrize("rows", [np.s_[200:], np.s_[150:170], np.s_[60:100]])
 def test_nothing_is_clear_behind_a_cover_and_a_mark_beyond_it_is_only_in_the_cloud(rows):
     (covered := np.zeros((240, 320), bool))[rows, :150] = True
-    frame, depth = view(lens(), [(3, (0.5, 1), (0, 0.4))], covered=covered)
+    frame, depth = view(
+        lens(), [(3, (0.5, 1), (0, 0.4)), (0.7, (0.4, 0.5), (0, 1))], covered=covered
+    )
     depth.metres[covered] = np.nan
     ranges_m = scan(frame, depth).ranges_m
     assert (np.isnan(ranges_m[45:]).all(), np.isposinf(ranges_m[:40]).all()) == (True, True)
-    np.testing.assert_allclose(sight(frame, depth).in_own_frame().points()[:, 2].min(), 3, atol=0.1)
+    np.testing.assert_allclose(sight(frame, depth).in_own_frame().points()[:, 2].max(), 3, atol=0.1)
 
 
 def test_no_beam_is_clear_if_the_floor_comes_into_view_beyond_its_reach():
