@@ -7,8 +7,8 @@ import numpy as np
 from adaptive_depth_ros.geometry.poses import Pose, moved
 from adaptive_depth_ros.obstacles.sector import Sector
 
-_MARGIN_RAD = math.radians(6)
-"""So near the picture's lower edge, too little of a thing shows for it to be found."""
+_MARGIN_RAD, _MARGIN_M = math.radians(6), 0.17
+"""Within both of the picture's lower edge, too little of a thing shows for it to be found."""
 _LEAST_SINKING_RAD = math.radians(0.5)
 """What vanishes before the robot has come this much nearer has moved away by itself."""
 _PATIENCE_NS = 2 * 10**9
@@ -31,7 +31,8 @@ class Memory:
         then = np.concatenate([now[:fresh], self._elevations])
         stamps_ns = np.concatenate([np.full(fresh, stamp_ns), self._stamps_ns])
 
-        is_low = now < np.arctan2(-sector.height_m, sector.near_m[columns]) + _MARGIN_RAD
+        margins = np.arctan2(_MARGIN_M, away_m).clip(max=_MARGIN_RAD)
+        is_low = now < np.arctan2(-sector.height_m, sector.near_m[columns]) + margins
         has_sunk = now < then - _LEAST_SINKING_RAD
         kept = is_low & (away_m < _KEPT_BLIND_ZONES * sector.blind_m)
         kept &= has_sunk | (abs(stamp_ns - stamps_ns) < _PATIENCE_NS)

@@ -125,6 +125,15 @@ def test_a_low_obstacle_stays_marked_in_the_blind_zone_until_a_reset():
     assert not len(sight(frame, depth, around).sector.marks_m)
 
 
+def test_a_fast_car_keeps_an_obstacle_that_leaves_the_view_between_two_frames():
+    around, box = Surroundings([""]), [(9.0, (-0.4, 0.4), (0, 0.4))]
+    for x in (0, 1.5, 3, 4.5, 6):
+        shown = view(lens(x, pitch_deg=-15, height_m=1.7), box, at_s=x / 10)
+        ahead_m = marks(sight(*shown, around, scan_range=20).within("", BODY).scan())[0]
+        np.testing.assert_allclose(ahead_m * math.cos(math.radians(15)), 9 - x, atol=0.1)
+    assert len(ahead_m) >= 10
+
+
 @pytest.mark.parametrize(("tall", "step_m"), [(0.2, 0), (1.7, 0.05)])
 def test_what_walks_away_is_not_remembered(tall, step_m):
     around = Surroundings([""])
