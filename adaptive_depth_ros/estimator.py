@@ -357,7 +357,8 @@ def _open_covers(settings: Settings, selector: Selector | None) -> CoverFinder:
     """Weights that saw real photos serve only a model that has their terms already."""
     terms = selector.catalogue.base.about.get("terms") if selector else ""
     folder = SHIPPED_MODEL if "non-commercial" in str(terms) else SHIPPED_MODEL / "rendered"
-    return CoverFinder(folder / covers.FILE, claim_device(settings))
+    device = selector.encoder.device if selector else claim_device(settings)
+    return CoverFinder(folder / covers.FILE, device)
 
 
 def _rectified(

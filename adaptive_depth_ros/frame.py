@@ -20,6 +20,8 @@ from adaptive_depth_ros.geometry.masks import Mask
 from adaptive_depth_ros.geometry.pictures import hide, turned
 from adaptive_depth_ros.geometry.poses import Odometry, roll
 
+USUAL_ERROR = 0.1
+"""A network's, in log depth. It stands in where one states none."""
 FARTHEST_M = 200.0
 """Finite depth goes no farther: no training label does."""
 

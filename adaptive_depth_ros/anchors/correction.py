@@ -41,8 +41,6 @@ from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import median, resized, values_at
 
 # Standard deviations, in log depth.
-USUAL_ERROR = 0.1
-"""The network's."""
 _LASTING_SCALE = 0.1
 """A new camera or place shifts all depth by about the network's usual error."""
 _LASTING_FEATURES = 0.06

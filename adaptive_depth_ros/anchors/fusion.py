@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from adaptive_depth_ros.anchors.correction import USUAL_ERROR, Correction, Fit, Points
+from adaptive_depth_ros.anchors.correction import Correction, Fit, Points
 from adaptive_depth_ros.anchors.motion import Triangulation
 from adaptive_depth_ros.anchors.sweep import carried, sweep
 from adaptive_depth_ros.anchors.traffic import Traffic
+from adaptive_depth_ros.frame import USUAL_ERROR
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import median, resized, values_at
 from adaptive_depth_ros.networks.protocol import Prediction

@@ -135,8 +135,6 @@ def scan_of(sectors: Sequence[Placed], fan: Fan, range_m: float) -> Scan:
 
     Its reach is less than `range_m` if the cameras look down so far that they see less.
     """
-    if not sectors:
-        return Scan(fan, np.full(fan.size, np.nan, np.float32), range_m, 0.0)
     angles, up = fan.angles_rad, sectors[0].scan_from_level[:3, 2]
     ways = np.stack([np.cos(angles), np.sin(angles), 0 * angles], 1)
     along_floor = np.sqrt(1 - (ways @ up) ** 2)

@@ -7,14 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptive_depth_ros.frame import Depth
+from adaptive_depth_ros.frame import USUAL_ERROR, Depth
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden
 from adaptive_depth_ros.geometry.ground import Ground
 from adaptive_depth_ros.geometry.poses import moved
 
 COLUMNS, _ROWS = 160, 128
-_USUAL_ERROR = 0.1
-"""For a network that states none."""
 _STEEPEST_RAD = 1.55
 
 
@@ -102,7 +100,7 @@ def profile_of(depth: Depth, floor: Ground) -> Profile:
         azimuths,
         slopes,
         sampled(depth.metres, np.nan) / z,
-        sampled(depth.coarse_error, _USUAL_ERROR),
+        sampled(depth.coarse_error, USUAL_ERROR),
         sampled(None if depth.covered is None else depth.covered.view(np.uint8), 0) > 0,
         _corners(depth, floor, azimuths, elevations),
         _ROWS - 1 - int(in_view[::-1].argmax()),

@@ -63,7 +63,7 @@ def _steps_down(profile: Profile, heights_m: Floats, is_floor: Hidden, caution: 
 
 
 def _borne_out(profile: Profile, drops: Hidden, is_floor: Hidden) -> Hidden:
-    """The regions of `drops` whose triangulated corners mostly lie under the mount's floor.
+    """The regions of `drops` in which a quarter of the corners lie under the mount's floor.
 
     Corners show a drop's full depth. The depth between them is only nudged, and keeps the bends
     that the network gave it.
