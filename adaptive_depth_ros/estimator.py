@@ -2,94 +2,51 @@
 
 import copy
 import threading
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from adaptive_depth_ros.anchors.anchoring import Anchored, Anchors
+from adaptive_depth_ros.anchors.anchoring import Anchored
 from adaptive_depth_ros.anchors.correction import Correction
 from adaptive_depth_ros.bank.catalogue import SHIPPED_MODEL, Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path, check_names, pick, specs
 from adaptive_depth_ros.dorn.adaptation import Adaptation
-from adaptive_depth_ros.dorn.despeckle import Despeckler
 from adaptive_depth_ros.dorn.losses import PAPER_TERMS
 from adaptive_depth_ros.dssp.selection import NO_DOMAIN, Hysteresis, Selection, Selector
 from adaptive_depth_ros.errors import DecodeError, FrameError, ModelError, SettingsError
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
 from adaptive_depth_ros.geometry.ground import Mount
-from adaptive_depth_ros.geometry.pictures import hide, is_blank, resize_nearest
+from adaptive_depth_ros.geometry.pictures import hide, is_blank, resize_nearest, size_of
 from adaptive_depth_ros.geometry.poses import Odometry, Pose, checked_pose
 from adaptive_depth_ros.networks import covers, resnet
 from adaptive_depth_ros.networks.covers import CoverFinder, beyond_mask
 from adaptive_depth_ros.networks.devices import claim_device
 from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
 from adaptive_depth_ros.networks.opening import open_network
-from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Query, Started, Weights
 from adaptive_depth_ros.settings import SHARED_SETTINGS, Settings
+from adaptive_depth_ros.stream_state import StreamState
 
 _IMAGE_HINT = "give a uint8 RGB array of (height, width, 3)"
-_DOMAINS_KEPT = 8
-_LONGEST_GAP_NS = 5 * 10**9
 
 
-@dataclass
-class Learned:
-    """What a stream has taught about one domain's weights. Under any others it would be wrong."""
+class Job(NamedTuple):
+    """A frame that is ready for its estimator."""
 
-    adaptation: Adaptation | None = None
-    correction: Correction = field(default_factory=Correction)
-
-
-class StreamState:
-    """All that one camera's frames leave behind, and what each event does to it.
-
-    - A reset, which is also what deactivating a node does, replaces this whole object.
-    - A jump in time forgets what ties a frame to the last: its domain's hold, its filter, its
-      keyframes and its scale. The camera is the same, so the floor and what was `Learned` stay.
-    - A frame of no stream, or one that is turned otherwise, is a jump, and forgets the floor too.
-    - A change of domain takes up what was `Learned` under the new domain, if that is one of the
-      last few. Anchors are carried into the new domain's metres, since their floor or their sensor
-      may be out of sight. A still picture keeps its scale.
-    """
-
-    def __init__(self) -> None:
-        self.hysteresis, self.despeckler = Hysteresis(), Despeckler()
-        self.anchors, self.learned, self.counts = Anchors(), Learned(), Counter[str]()
-        self.figures: dict[str, float] = {}
-        """What was done to the frame in hand, for `Depth.state`. Nothing reads it back."""
-        self.stamp_ns: int | None = None
-        self.weights: Weights | None = None
-        self._recent: dict[Weights, Learned] = {}
-        self._turns = 0
-
-    def advance(self, stamp_ns: int | None, turns: int = 0) -> None:
-        """Begin a frame, which has no stamp if it is of no stream."""
-        if turns != self._turns:
-            self._turns = turns
-            self.advance(None, turns)
-        last_ns, self.stamp_ns, self.figures = self.stamp_ns, stamp_ns, {}
-        if stamp_ns is None or last_ns is None or not 0 <= stamp_ns - last_ns <= _LONGEST_GAP_NS:
-            self.hysteresis.release()
-            self.despeckler = Despeckler()
-            self.anchors.jump(keep_floor=stamp_ns is not None)
-
-    def enter(self, selection: Selection) -> None:
-        """Go on under the selected domain."""
-        if selection.weights is self.weights:
-            return
-        self.weights, before = selection.weights, self.learned
-        self.learned = self._recent[self.weights] = self._recent.pop(self.weights, Learned())
-        if len(self._recent) > _DOMAINS_KEPT:
-            del self._recent[next(iter(self._recent))]
-        self.anchors.rescale(selection.log_ratio)
-        self.learned.correction.inherit(before.correction, selection.log_ratio)
+    estimator: "DepthEstimator"
+    frame: Frame
+    """Checked, rectified and upright."""
+    turns: int
+    stamp_ns: int | None
+    """None if it is of no stream."""
+    floor: bool
 
 
 class DepthEstimator:
@@ -159,15 +116,67 @@ class DepthEstimator:
         """
         if rotate not in (0, 90, 180, 270):
             raise SettingsError(f"rotate is {rotate!r}; allowed: 0, 90, 180, 270")
-        odometry = None if pose is None else Odometry(checked_pose(pose), mounted)
-        frame, turns = _rectified(image, camera, range_m, hidden), int(rotate) // 90
-        moved = odometry if self.settings.motion == "auto" else None
-        frame = replace(frame, odometry=moved, mount=mount or Mount(), turns=turns).upright()
-        frame, covered = self._uncovered(frame)
-        frame, state = replace(frame, mount=self._completed(frame.mount)), self._state
-        state.advance(stamp_ns if stream or odometry else None, turns)
+        _check_image(image)
+        frame = Frame(
+            "",
+            image,
+            camera.fitted(*size_of(image)),
+            stamp_ns,
+            range_m=range_m,
+            odometry=None if pose is None else Odometry(pose, mounted),
+            mount=mount or Mount(),
+            hidden=hidden,
+            turns=int(rotate) // 90,
+        )
+        return self.of(frame, stream=stream or pose is not None, floor=floor)
 
-        seen, selection, prediction = self._select(frame, state)
+    def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
+        """The depth of a recorded or a live frame."""
+        return self.start([self.admit(frame, stream=stream, floor=floor)])[0]()
+
+    def admit(self, frame: Frame, *, stream: bool, floor: bool = False) -> Job:
+        """The work on a frame that another thread may do while the frame before is estimated."""
+        odometry = frame.odometry if stream else None
+        odometry = odometry and odometry._replace(pose=checked_pose(odometry.pose))
+        moved = odometry if self.settings.motion == "auto" else None
+        upright = _rectified(frame, moved).upright()
+        return Job(self, upright, frame.turns or 0, frame.stamp_ns if stream else None, floor)
+
+    @staticmethod
+    def start(jobs: Sequence[Job]) -> list[Callable[[], Depth]]:
+        """Begin one frame each of estimators that share a network. A GPU takes them as a batch.
+
+        Calling an item gives its job's depth.
+        """
+        first = jobs[0].estimator
+        if any(job.estimator.network is not first.network for job in jobs):
+            raise SettingsError("estimators that run together must be made `sharing` one network")
+        queries = [job.estimator._query(job.frame) for job in jobs]  # noqa: SLF001
+        passes = map(Started, queries, first.network.start(queries))
+        covers = first.covers.start(
+            [job.frame.image if job.estimator.settings.covers == "auto" else None for job in jobs]
+        )
+        return [
+            partial(job.estimator._estimate, job, *rest)  # noqa: SLF001
+            for job, *rest in zip(jobs, passes, covers, strict=True)
+        ]
+
+    def _query(self, frame: Frame) -> Query:
+        """A frame is first run under the last frame's domain."""
+        weights = (
+            self.selector.expected(self._state.weights) if self.selector else NO_DOMAIN.weights
+        )
+        return Query(frame.image, frame.camera, weights, self.settings.quality)
+
+    def _estimate(
+        self, job: Job, first_pass: Started, find_covers: Callable[[], Hidden | None]
+    ) -> Depth:
+        _, frame, turns, stamp_ns, floor = job
+        frame, covered = _uncovered(frame, find_covers())
+        frame, state = replace(frame, mount=self._completed(frame.mount)), self._state
+        state.advance(stamp_ns, turns)
+
+        seen, selection, prediction = self._select(frame, first_pass, state)
         log_depth = self._adapt(seen, selection.weights, prediction, state)
         anchored = self._anchor(seen, prediction, log_depth, state)
         if covered is not None:
@@ -190,34 +199,6 @@ class DepthEstimator:
             covered=covered,
         ).turned(-turns)
 
-    def of(self, frame: Frame, *, stream: bool, floor: bool = False) -> Depth:
-        """The depth of a recorded or a live frame."""
-        pose, mounted = frame.odometry if stream and frame.odometry else (None, True)
-        return self(
-            frame.image,
-            frame.camera,
-            stream=stream,
-            stamp_ns=frame.stamp_ns,
-            pose=pose,
-            mounted=mounted,
-            range_m=frame.range_m,
-            hidden=frame.hidden,
-            mount=frame.mount,
-            floor=floor,
-            rotate=90 * (frame.turns or 0),
-        )
-
-    def _uncovered(self, frame: Frame) -> tuple[Frame, Hidden | None]:
-        """The frame with what covers its lens hidden; and that, but for what a mask hid already."""
-        covered = self.covers(frame.image) if self.settings.covers == "auto" else None
-        if covered is None:
-            return frame, None
-        hidden = resize_nearest(covered, frame.camera.width, frame.camera.height)
-        range_m = None if frame.range_m is None else hide(np.array(frame.range_m, "f4"), hidden)
-        if frame.hidden is not None:
-            hidden, covered = hidden | frame.hidden, beyond_mask(covered, frame.hidden)
-        return replace(frame, hidden=hidden, range_m=range_m), covered
-
     def _completed(self, mount: Mount) -> Mount:
         """A ground frame comes before the settings."""
         height_m, pitch_deg = self.settings.camera_height, self.settings.pitch_deg
@@ -227,21 +208,26 @@ class DepthEstimator:
             return mount._replace(height_m=height_m)
         return Mount.pitched(height_m, pitch_deg)
 
-    def _select(self, frame: Frame, state: StreamState) -> tuple[Frame, Selection, Prediction]:
+    def _select(
+        self, frame: Frame, first_pass: Started, state: StreamState
+    ) -> tuple[Frame, Selection, Prediction]:
         """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""
-        network, selector = self.network, self.selector
-        if selector and "despeckle" in self._terms:
+        network, selector, query = self.network, self.selector, first_pass.query
+        if selector is None:
+            state.enter(NO_DOMAIN)
+            return frame, NO_DOMAIN, first_pass.prediction()
+        if "despeckle" in self._terms:
+
+            def started(one: Frame) -> Started:
+                shown = query._replace(image=one.image)
+                return Started(shown, partial(network, *shown))
+
             frame = state.despeckler(
-                frame, lambda one: selector(network, one, Hysteresis(), state.weights)[0].novelty
+                frame, lambda one: selector(network, one, started(one), Hysteresis())[0].novelty
             )
             state.figures["filter"] = state.despeckler.chosen
-        if selector:
-            selection, prediction = selector(network, frame, state.hysteresis, state.weights)
-        else:
-            selection = NO_DOMAIN
-            prediction = network(
-                frame.image, frame.camera, selection.weights, self.settings.quality
-            )
+            first_pass = started(frame) if state.despeckler.chosen else first_pass
+        selection, prediction = selector(network, frame, first_pass, state.hysteresis)
         state.enter(selection)
         doubt = prediction.scale_error * selection.doubt_factor
         return frame, selection, prediction._replace(scale_error=doubt)
@@ -287,6 +273,11 @@ class DepthEstimator:
     def reset(self) -> None:
         """Forget the stream so far. This and all below are safe while another thread estimates."""
         self._state = StreamState()
+
+    @property
+    def takes_reduced(self) -> bool:
+        """Whether a frame's image may be a reduced copy. Specks are filtered at full size."""
+        return "despeckle" not in self._terms
 
     @property
     def catalogue(self) -> Catalogue:
@@ -361,15 +352,28 @@ def _open_covers(settings: Settings, selector: Selector | None) -> CoverFinder:
     return CoverFinder(folder / covers.FILE, device)
 
 
-def _rectified(
-    image: Pixels, camera: Camera, range_m: Floats | None, hidden: Hidden | None
-) -> Frame:
-    """The caller's input, checked and free of distortion."""
+def _uncovered(frame: Frame, covered: Hidden | None) -> tuple[Frame, Hidden | None]:
+    """The frame with what covers its lens hidden; and that, but for what a mask hid already."""
+    if covered is None:
+        return frame, None
+    hidden = resize_nearest(covered, *frame.camera.size)
+    range_m = None if frame.range_m is None else hide(np.array(frame.range_m, "f4"), hidden)
+    if frame.hidden is not None:
+        hidden, covered = hidden | frame.hidden, beyond_mask(covered, frame.hidden)
+    return replace(frame, hidden=hidden, range_m=range_m), covered
+
+
+def _check_image(image: Pixels) -> None:
     if not isinstance(image, np.ndarray):
         raise DecodeError(f"the image is {type(image).__name__}; {_IMAGE_HINT}")
     if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
         raise DecodeError(f"the image is {image.dtype} {image.shape}; {_IMAGE_HINT}")
-    camera = camera.fitted(image.shape[1], image.shape[0])
+
+
+def _rectified(frame: Frame, odometry: Odometry | None) -> Frame:
+    """What is used of a frame, checked and free of distortion."""
+    image, range_m, hidden = frame.image, frame.range_m, frame.hidden
+    camera = frame.camera if frame.is_reduced else frame.camera.fitted(*size_of(image))
     if is_blank(image):
         raise FrameError("the picture is blank: is the lens covered, or the scene too dark?")
     if hidden is not None:
@@ -378,4 +382,5 @@ def _rectified(
         raise SettingsError("range_m must be a (height, width) array")
     if range_m is not None and hidden is not None:
         range_m = hide(np.array(range_m, np.float32), hidden)
-    return Frame("", image, camera, range_m=range_m, hidden=hidden).rectified()
+    used = Frame("", image, camera, range_m=range_m, odometry=odometry, hidden=hidden)
+    return replace(used, mount=frame.mount, turns=frame.turns).rectified()

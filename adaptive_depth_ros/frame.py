@@ -17,7 +17,7 @@ from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
 from adaptive_depth_ros.geometry.ground import Ground, Mount
 from adaptive_depth_ros.geometry.masks import Mask
-from adaptive_depth_ros.geometry.pictures import hide, turned
+from adaptive_depth_ros.geometry.pictures import hide, size_of, turned
 from adaptive_depth_ros.geometry.poses import Odometry, roll
 
 USUAL_ERROR = 0.1
@@ -60,6 +60,8 @@ class Frame:
     """How the camera's stamps run against the time that they arrive."""
     turns: int | None = None
     """Quarter turns clockwise that make the picture upright, if anything says."""
+    is_reduced: bool = False
+    """Whether the image is a smaller copy of the camera's. Depth still has the camera's size."""
 
     @property
     def instant(self) -> Instant:
@@ -84,7 +86,7 @@ class Frame:
         camera, hidden = self.camera, self.hidden
         if (unseen := camera.unseen) is not None:
             hidden = unseen if hidden is None else unseen | hidden
-        image = camera.rectify(self.image)
+        image = camera.resized(*size_of(self.image)).rectify(self.image)
         return replace(self, image=image, camera=camera.pinhole(), hidden=hidden)
 
     def upright(self) -> Frame:
@@ -121,7 +123,7 @@ class Depth:
     camera: Camera
     """The camera of `metres` and `image`, free of distortion."""
     image: Pixels
-    """The RGB input, rectified."""
+    """The RGB input, rectified. Of a frame that `is_reduced`, it is smaller than `metres`."""
     domain: str
     """The domain whose weights were used; "base" for none."""
     novel: bool

@@ -17,7 +17,12 @@ from adaptive_depth_ros.files import write_atomically
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.networks.covers import FILE, CoverNet
 from adaptive_depth_ros.networks.devices import claim_device
+from adaptive_depth_ros.networks.dinov2.encoder import load_encoder
+from adaptive_depth_ros.networks.dinov2.int8 import CALIBRATION
+from adaptive_depth_ros.networks.tensor_files import serialise
+from adaptive_depth_ros.pretraining.calibration import layer_inputs
 from adaptive_depth_ros.pretraining.covers import stored, train_covers
+from adaptive_depth_ros.pretraining.rendering.frames import render
 from adaptive_depth_ros.pretraining.starters import write_starters
 from adaptive_depth_ros.recordings.folder import FrameFolder
 from adaptive_depth_ros.settings import EncoderSettings
@@ -28,6 +33,7 @@ OUTDOOR = ("kitti_lidar", "kitti_stereo", "other_cameras", "astyx", "more_roads"
 RENDERED, TEXTURED = WORK / "own_textures", WORK / "photo_textures"
 RENDERED_FRAMES, TEXTURED_FRAMES = 16_000, 5000
 FEWER, FEWER_FRAMES, FEWER_STEPS = WORK / "fewer", 4000, 9000
+CALIBRATION_FRAMES = 64
 TERMS = "non-commercial: real training data, listed in the model card"
 
 
@@ -110,8 +116,14 @@ def covers(data: Path) -> None:
         write_atomically(SHIPPED_MODEL / place / FILE, stored(network, terms))
 
 
+def int8(_data: Path) -> None:
+    """What the small encoder's layers are fed by renders, which carry no terms."""
+    inputs = layer_inputs(load_encoder(), map(render, range(CALIBRATION_FRAMES)))
+    write_atomically(CALIBRATION, serialise(inputs, terms=OPEN_TERMS))
+
+
 STAGES: dict[str, Callable[[Path], None]] = {
-    stage.__name__: stage for stage in (prepare, large, default, rendered, covers)
+    stage.__name__: stage for stage in (prepare, large, default, rendered, covers, int8)
 }
 
 if __name__ == "__main__":

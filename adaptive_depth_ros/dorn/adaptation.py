@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from adaptive_depth_ros.dorn.losses import PAPER_TERMS, final_loss
 from adaptive_depth_ros.geometry.camera import Floats, Pixels
 from adaptive_depth_ros.geometry.pictures import is_unchanged, shrink, thumbnail
-from adaptive_depth_ros.networks.devices import replayed
 from adaptive_depth_ros.networks.heads import LastLayers
+from adaptive_depth_ros.networks.launching import replayed
 from adaptive_depth_ros.networks.protocol import Prediction
 from adaptive_depth_ros.settings import Settings
 

@@ -22,7 +22,7 @@ from adaptive_depth_ros.networks.devices import mixed_precision
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, input_image
 from adaptive_depth_ros.networks.dinov2.model import describe
-from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.networks.protocol import Network, Prediction, Started, Weights
 from adaptive_depth_ros.settings import Settings
 
 NOVEL_BEYOND = 1.0
@@ -230,13 +230,16 @@ class Selector:
             for name in sorted(self.named.keys() - {BASE, *present})
         ]
 
+    def expected(self, last: Weights | None) -> Weights:
+        """What to run a frame under before its domain is known."""
+        return last or self.catalogue.weights_of(self._domain(BASE))
+
     def __call__(
-        self, network: Network, frame: Frame, hysteresis: Hysteresis, last: Weights | None
+        self, network: Network, frame: Frame, first_pass: Started, hysteresis: Hysteresis
     ) -> tuple[Selection, Prediction]:
-        """One pass under the last frame's domain, and a second only if another is selected."""
-        weights_of = self.catalogue.weights_of
-        expected, quality = last or weights_of(self._domain(BASE)), self.settings.quality
-        prediction = network(frame.image, frame.camera, expected, quality)
+        """One pass under the `expected` weights, and a second only if others are selected."""
+        weights_of, prediction = self.catalogue.weights_of, first_pass.prediction()
+        _, _, expected, quality = first_pass.query
         if self.settings.selection == "prompts" and self._candidates:
             domains = {name: weights_of(domain) for name, domain in self._candidates.items()}
             match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
@@ -244,7 +247,7 @@ class Selector:
             match = self._router.match(np.asarray(prediction.descriptor), prediction.depth_m)
         domain, log_ratio = self._domain(chosen := hysteresis.update(match)), 0.0
         if (weights := weights_of(domain)) is not expected:
-            before = prediction.log_depth.clone()
+            before = prediction.log_depth
             prediction = network(frame.image, frame.camera, weights, quality)
             log_ratio = float((prediction.log_depth - before).median().nan_to_num())
         checkpoint = self.catalogue.checkpoint

@@ -73,6 +73,11 @@ class Camera:
         return cls(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
     @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height."""
+        return self.width, self.height
+
+    @property
     def matrix(self) -> NDArray[np.float64]:
         """K, (3, 3)."""
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], np.float64)

@@ -16,9 +16,11 @@ _STRAY_BYTES = re.compile(r"\b\d\d? extraneous|extraneous bytes before marker 0x
 """Webcams leave some between segments. Many after the pixels mean that decoding went astray."""
 
 
-def _decode(data: bytes) -> NDArray:
+def _decode(data: bytes, width: int) -> NDArray:
     is_grey = simplejpeg.decode_jpeg_header(data)[2] == "Gray"
-    picture = simplejpeg.decode_jpeg(data, "GRAY" if is_grey else "BGR")
+    picture = simplejpeg.decode_jpeg(
+        data, "GRAY" if is_grey else "BGR", min_width=width, min_height=int(width > 0)
+    )
     return picture[..., 0] if is_grey else picture
 
 
@@ -33,15 +35,18 @@ def _has_blanked_stretch(data: bytes) -> bool:
     return bytes(32) in data[start : data.find(_END, start)].rstrip(b"\0")
 
 
-def decode_jpeg(data: bytes) -> NDArray | None:
-    """Grey or BGR, as stored; None if it is whole but odd, and needs a lenient decoder."""
+def decode_jpeg(data: bytes, width: int = 0) -> NDArray | None:
+    """Grey or BGR, as stored; None if it is whole but odd, and needs a lenient decoder.
+
+    A `width` that is a half, a quarter or an eighth of its own takes less time.
+    """
     if _has_blanked_stretch(data):
         raise DecodeError(_LOST)
     with suppress(ValueError):
-        return _decode(data)
+        return _decode(data, width)
     try:
         # Some cameras pad a frame with zeros, or leave its end marker out.
-        return _decode(data.rstrip(b"\0").removesuffix(_END).rstrip(b"\0") + b"\0" + _END)
+        return _decode(data.rstrip(b"\0").removesuffix(_END).rstrip(b"\0") + b"\0" + _END, width)
     except ValueError as error:
         is_odd = _STRAY_BYTES.search(str(error)) or not str(error).startswith("Corrupt")
         if is_odd and _END in data[data.rfind(_SCAN) :]:

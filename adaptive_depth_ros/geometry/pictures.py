@@ -1,7 +1,7 @@
 """Pictures as arrays: decode, resize and compare them."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cache
 
 import cv2
@@ -13,8 +13,10 @@ from adaptive_depth_ros.errors import DecodeError
 from adaptive_depth_ros.geometry.camera import Floats, Hidden, Pixels
 from adaptive_depth_ros.geometry.jpeg import decode_jpeg
 
+Size = tuple[int, int]
 MAX_PIXELS = 64_000_000
 """About twice an 8K frame."""
+_LEAST_REDUCED_PIXELS = 500_000
 _LEAST_CONTRAST = 1.5
 _MOST_NOISE = 4.0
 _SENSOR_BITS = (10, 12, 14, 16)
@@ -51,8 +53,11 @@ def is_unchanged(small: Floats, earlier: Floats | None) -> bool:
     return earlier is not None and bool(abs(small - earlier).max() < _MOST_NOISE)
 
 
-def decode_picture(data: bytes | NDArray[np.uint8]) -> NDArray:
-    """Decode as stored, to OpenCV's channel order, after checking the size that is claimed."""
+def decode_picture(data: bytes | NDArray[np.uint8], width: int = 0) -> NDArray:
+    """Decode as stored, to OpenCV's channel order, after checking the size that is claimed.
+
+    A JPEG may come reduced to `width`.
+    """
     try:
         with Image.open(io.BytesIO(data)) as header:  # type: ignore[arg-type]
             check_size(*header.size)
@@ -63,7 +68,7 @@ def decode_picture(data: bytes | NDArray[np.uint8]) -> NDArray:
         raise DecodeError(f"the picture is over the limit of {MAX_PIXELS} pixels") from error
     except (OSError, ValueError, SyntaxError, RuntimeError) as error:
         raise DecodeError(f"{len(data)} bytes are not a JPEG or PNG picture") from error
-    picture = decode_jpeg(bytes(data)) if header.format in ("JPEG", "MPO") else None
+    picture = decode_jpeg(bytes(data), width) if header.format in ("JPEG", "MPO") else None
     if picture is None:
         picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if picture is None:
@@ -102,19 +107,34 @@ def turned(values: NDArray, turns: int) -> NDArray:
     return cv2.rotate(values, codes[turns % 4 - 1])
 
 
-def resize_method(before: Sequence[int], after: Sequence[int]) -> int:
-    """OpenCV's interpolation for taking an image from one size to another."""
+def size_of(image: NDArray) -> Size:
+    """The width and the height."""
+    return image.shape[1], len(image)
+
+
+def shrink_steps(before: Size, after: Size) -> Iterator[tuple[Size, int]]:
+    """The sizes that `shrink` passes through, each with OpenCV's interpolation."""
+    # OpenCV halves many times faster than it applies any other ratio.
+    while all(n % 2 == 0 and n >= 3 * m for n, m in zip(before, after, strict=True)):
+        before = (before[0] // 2, before[1] // 2)
+        yield before, cv2.INTER_AREA
     larger = after[0] > before[0] or after[1] > before[1]
-    return cv2.INTER_LINEAR if larger else cv2.INTER_AREA
+    yield after, cv2.INTER_LINEAR if larger else cv2.INTER_AREA
 
 
 def shrink(image: NDArray, width: int, height: int) -> NDArray:
     """Resize by area, so that the same scene looks the same from any sensor resolution."""
-    # OpenCV halves many times faster than it applies any other ratio.
-    while all(n % 2 == 0 and n >= 3 * m for n, m in zip(image.shape, (height, width))):  # noqa: B905
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    method = resize_method(image.shape[1::-1], (width, height))
-    return cv2.resize(image, (width, height), interpolation=method)
+    for size, method in shrink_steps(size_of(image), (width, height)):
+        image = cv2.resize(image, size, interpolation=method)
+    return image
+
+
+def reduced_width(size: Size) -> int:
+    """A width to which a large picture may be halved without loss to any network or anchor."""
+    width, height = size
+    while width % 2 == height % 2 == 0 and width * height >= 4 * _LEAST_REDUCED_PIXELS:
+        width, height = width // 2, height // 2
+    return width
 
 
 def resize_nearest(values: NDArray, width: int, height: int) -> NDArray:

@@ -119,7 +119,12 @@ def _smeared_down(inverse: Floats, pitch: float) -> NDArray[np.bool_]:
 def cloud_points(depth_m: Floats, image: Pixels, camera: Camera, stride: int = 0) -> Floats:
     """Every `stride`th pixel as x, y, z and packed colour, (N, 4), without sky or smears."""
     stride = stride or max(round(math.sqrt(depth_m.size / _USUAL_POINTS)), 1)
-    z, colours = depth_m[::stride, ::stride], np.ascontiguousarray(image[::stride, ::stride])
+    z = depth_m[::stride, ::stride]
+    # The image may be a reduced copy.
+    down, across = (
+        np.arange(0, n, stride) * image.shape[axis] // n for axis, n in enumerate(depth_m.shape)
+    )
+    colours = image.take(down, 0).take(across, 1)
     inverse, pitch = np.reciprocal(z), stride / camera.focal
     keep = np.isfinite(z) & ~_smeared_down(inverse, pitch) & ~_smeared_down(inverse.T, pitch).T
     rows, columns = np.nonzero(keep)

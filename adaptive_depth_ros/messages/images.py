@@ -4,11 +4,18 @@ import re
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 
 from adaptive_depth_ros.errors import DecodeError
 from adaptive_depth_ros.geometry.camera import Pixels
-from adaptive_depth_ros.geometry.pictures import bits_used, check_size, decode_picture, to_8_bits
+from adaptive_depth_ros.geometry.pictures import (
+    Size,
+    bits_used,
+    check_size,
+    decode_picture,
+    to_8_bits,
+)
 from adaptive_depth_ros.messages.fields import Fields, Message, rows_of
 from adaptive_depth_ros.messages.zstd_images import unwrapped
 
@@ -82,12 +89,23 @@ def _from_nv24(message: Message) -> NDArray:
     return cv2.transform(np.dstack([planes[:height, :width], chroma]), _RGB_FROM_YUV)
 
 
-def _stored(message: Message) -> tuple[NDArray, int | None]:
+def jpeg_size(message: Message) -> Size | None:
+    """The size of a compressed colour JPEG, which can be decoded reduced; otherwise None."""
+    if not is_compressed(message) or message.format.lower().startswith(("bayer", "zstd")):
+        return None
+    try:
+        height, width, *_ = simplejpeg.decode_jpeg_header(message.data)
+    except ValueError:
+        return None
+    return width, height
+
+
+def _stored(message: Message, width: int) -> tuple[NDArray, int | None]:
     """The samples, and their conversion to RGB."""
     encoding, data = encoding_of(message), np.frombuffer(message.data, np.uint8)
     # A driver that passes MJPEG through may keep the name of the raw encoding.
     if is_compressed(message) or _JPEG.match(data.data, 0, _JPEG_HEADER_BYTES):
-        picture = decode_picture(data)
+        picture = decode_picture(data, width)
         grey = _BAYER.get(encoding.rstrip("168"), cv2.COLOR_GRAY2RGB)
         return picture, cv2.COLOR_BGR2RGB if picture.ndim > 2 else grey
     if encoding == "nv24":
@@ -107,9 +125,9 @@ class ColourDecoder:
     def __init__(self) -> None:
         self._bits = 0
 
-    def __call__(self, message: Message) -> Pixels:
-        """Any image but a video packet, as (H, W, 3) RGB."""
-        picture, conversion = _stored(message := unwrapped(message))
+    def __call__(self, message: Message, width: int = 0) -> Pixels:
+        """Any image but a video packet, as (H, W, 3) RGB. A JPEG may come reduced to `width`."""
+        picture, conversion = _stored(message := unwrapped(message), width)
         if picture.dtype == np.uint16:
             self._bits = max(self._bits, bits_used(picture))
         picture = to_8_bits(picture, self._bits)

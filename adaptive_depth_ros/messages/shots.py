@@ -4,8 +4,9 @@ from functools import partial
 from typing import NamedTuple
 
 from adaptive_depth_ros.clocks import Clock, Instant
+from adaptive_depth_ros.geometry.pictures import Size
 from adaptive_depth_ros.messages.fields import Message, stamp_ns
-from adaptive_depth_ros.messages.images import ColourDecoder
+from adaptive_depth_ros.messages.images import ColourDecoder, jpeg_size
 from adaptive_depth_ros.messages.video import Picture, VideoDecoder, codec_of
 
 
@@ -17,6 +18,8 @@ class Arrival(NamedTuple):
     arrived_ns: int
     mark: float
     """The caller's own."""
+    jpeg_size: Size | None = None
+    """If there is one, the shot's picture takes a width to be reduced to."""
 
 
 Shot = tuple[Arrival, Picture]
@@ -34,7 +37,9 @@ class Shots:
         taken = self._clock.read(stamp_ns(message), arrived_ns)
         arrival = Arrival(message.header, taken, arrived_ns, mark)
         if not (codec := codec_of(message)):
-            return [(arrival, partial(self._colours, message))]
+            return [
+                (arrival._replace(jpeg_size=jpeg_size(message)), partial(self._colours, message))
+            ]
         if self._video is None or self._video.codec != codec:
             self._video = VideoDecoder(codec)
         return self._video.feed(bytes(message.data), arrival)

@@ -15,7 +15,7 @@ from adaptive_depth_ros.messages.fields import Message
 from adaptive_depth_ros.messages.h264 import FrameNumbers
 
 Tag = TypeVar("Tag")
-Picture = Callable[[], Pixels]
+Picture = Callable[..., Pixels]
 """Gives RGB, or raises a `DecodeError`. A frame that is dropped never costs that work."""
 _CODECS = {"h264": re.compile(r"264|\bavc"), "hevc": re.compile("265|hevc")}
 _TITLES = {"h264": "H.264", "hevc": "H.265"}

@@ -4,7 +4,8 @@ A depth network takes a white cover for sky, and guesses the road behind a smear
 reads the picture alone, so it serves every model and domain alike.
 """
 
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adaptive_depth_ros.geometry.camera import Hidden, Pixels
-from adaptive_depth_ros.geometry.pictures import grown, regions_of, resize_nearest, shrink
-from adaptive_depth_ros.networks.devices import one_thread, replayed
+from adaptive_depth_ros.geometry.pictures import (
+    Size,
+    grown,
+    regions_of,
+    resize_nearest,
+    shrink,
+    size_of,
+)
+from adaptive_depth_ros.networks.devices import one_thread
 from adaptive_depth_ros.networks.dinov2.decoder import ContextBlock, conv
 from adaptive_depth_ros.networks.dinov2.inputs import patch_grid
+from adaptive_depth_ros.networks.launching import Launcher, in_batches
+from adaptive_depth_ros.networks.resampling import Shrink
 from adaptive_depth_ros.networks.tensor_files import reading
 
 FILE = "covers.safetensors"
@@ -32,6 +42,12 @@ def input_size(aspect: float) -> tuple[int, int]:
     """The width and height that a picture is shown at."""
     rows, columns = patch_grid(aspect, _BLOCKS)
     return columns * _BLOCK, rows * _BLOCK
+
+
+def can_tell(size: Size) -> bool:
+    """Whether a picture is large enough. Enlarged, every one looks smeared."""
+    width, height = input_size(size[0] / size[1])
+    return size[0] >= width and size[1] >= height
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
@@ -91,21 +107,41 @@ class CoverFinder:
     """The trained network on its hardware. It keeps nothing of a stream."""
 
     def __init__(self, path: Path, device: torch.device) -> None:
-        self._network = CoverNet().eval().requires_grad_(False)
+        self.network = CoverNet().eval().requires_grad_(False)
         with reading(path, "install the package again") as (tensors, _):
-            self._network.load_state_dict(tensors)
-        self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._run = lru_cache(16)(lambda _size: replayed(self._logits, device))
+            self.network.load_state_dict(tensors)
+        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._device, self._launcher = device, Launcher(device)
+        self._pipeline = lru_cache(16)(self._new_pipeline)
 
-    def _logits(self, pixels: Tensor) -> tuple[Tensor]:
-        return (self._network(pixels[None].movedim(-1, 1).float())[0, 0],)
+    def logits(self, pixels: Tensor) -> Tensor:
+        """Of (B, H, W, 3) pictures at their `input_size`: (B, H / CELL, W / CELL)."""
+        return self.network(pixels.movedim(-1, 1).float())[:, 0]
+
+    def _new_pipeline(self, size: Size, _count: int) -> Callable[..., tuple[Tensor, ...]]:
+        shrunk = Shrink(size, input_size(size[0] / size[1])).to(self._device)
+        return self._launcher.prepared(lambda pictures: (self.logits(shrunk(pictures)),))
 
     def __call__(self, image: Pixels) -> Hidden | None:
         """Over an upright picture, at a smaller size: true where it is covered."""
-        size = input_size(image.shape[1] / image.shape[0])
-        if image.shape[1] < size[0] or len(image) < size[1]:
-            # Enlarged, every picture looks smeared.
-            return None
+        return self.start([image])[0]()
+
+    def start(self, images: Sequence[Pixels | None]) -> list[Callable[[], Hidden | None]]:
+        """What gives each picture's result, which is None for none. A GPU begins at once."""
+        return in_batches(images, lambda one: None if one is None else one.shape, self._launch)
+
+    def _launch(self, images: list) -> list[Callable[[], Hidden | None]]:
+        if images[0] is None or not can_tell(size := size_of(images[0])):
+            return [lambda: None] * len(images)
+        if self._device.type == "cpu":
+            return [partial(self._on_host, image) for image in images]
+        wait = self._launcher(self._pipeline(size, len(images)), images, to_host=1)
+        return [
+            partial(lambda n: covered_cells(wait()[0][n].numpy()), n) for n in range(len(images))
+        ]
+
+    @torch.inference_mode()
+    def _on_host(self, image: Pixels) -> Hidden | None:
+        small = shrink(image, *input_size(image.shape[1] / len(image)))
         with one_thread():
-            (logits,) = self._run(size)(torch.from_numpy(shrink(image, *size)))
-        return covered_cells(logits.cpu().numpy())
+            return covered_cells(self.logits(torch.from_numpy(small)[None])[0].numpy())

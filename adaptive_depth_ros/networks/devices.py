@@ -1,10 +1,8 @@
 """Which processor to use, and at what precision."""
 
 import ctypes
-import gc
 import logging
 import os
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
@@ -21,7 +19,6 @@ from adaptive_depth_ros.geometry.pictures import shrink
 from adaptive_depth_ros.settings import EncoderSettings
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_Function = Callable[..., tuple[Tensor, ...]]
 _NVIDIA_DEVICES = (Path("/dev/nvidia0"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))
 
 
@@ -99,37 +96,3 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 def image_tensor(image: NDArray, width: int, height: int, device: torch.device) -> Tensor:
     """An RGB image as a batch of one at this size: (1, 3, height, width) in 0..1."""
     return torch.from_numpy(shrink(image, width, height)).to(device).permute(2, 0, 1)[None] / 255
-
-
-class _Replay:
-    def __init__(self, function: _Function, device: torch.device) -> None:
-        self._function, self._device = function, device
-        self._buffers: list[Tensor] = []
-        self._graph: torch.cuda.CUDAGraph | None = None
-
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """The first call runs eagerly, since libraries cannot start up inside a capture."""
-        if not self._buffers:
-            self._buffers = [tensor.to(self._device, copy=True) for tensor in inputs]
-            return self._function(*self._buffers)
-        for buffer, tensor in zip(self._buffers, inputs, strict=True):
-            buffer.copy_(tensor, non_blocking=True)
-        if self._graph is None:
-            # Freeing a forgotten stream's graph inside the capture would abort it.
-            gc.collect()
-            # Another thread may be loading domains, which must not abort the capture.
-            with torch.cuda.graph(
-                graph := torch.cuda.CUDAGraph(), capture_error_mode="thread_local"
-            ):
-                self._results = self._function(*self._buffers)
-            self._graph = graph
-        self._graph.replay()
-        return self._results
-
-
-def replayed(function: _Function, device: torch.device) -> _Function:
-    """On a GPU, a function of tensors whose shapes never change, as one CUDA graph.
-
-    It must not wait for the device, and what it returns lasts until its next call.
-    """
-    return _Replay(function, device) if device.type == "cuda" else function

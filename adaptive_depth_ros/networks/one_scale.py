@@ -1,12 +1,14 @@
 """Gives `accurate` the scale of `balanced`, and its doubt about that scale."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
 from adaptive_depth_ros.networks.heads import LastLayers
-from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.networks.protocol import Network, Pending, Prediction, Query, Weights
 
 
 class OneScale(Network):
@@ -20,10 +22,18 @@ class OneScale(Network):
 
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         """See `Network`."""
-        prediction = self._network(image, camera, weights, quality)
-        if quality != "accurate" or not weights.shape.middle:
+        return self.start([Query(image, camera, weights, quality)])[0]()
+
+    def start(self, queries: Sequence[Query]) -> list[Pending]:
+        """See `Network`."""
+        started = zip(queries, self._network.start(queries), strict=True)
+        return [partial(self._rescaled, *one) for one in started]
+
+    def _rescaled(self, query: Query, pending: Pending) -> Prediction:
+        prediction = pending()
+        if query.quality != "accurate" or not query.weights.shape.middle:
             return prediction
-        usual = self._network(image, camera, weights, "balanced")
+        usual = self._network(*query._replace(quality="balanced"))
         usual_m, fine_m = (one.depth_m[::4, ::4] for one in (usual, prediction))
         both = np.isfinite(usual_m) & np.isfinite(fine_m)
         if not both.any():

@@ -1,10 +1,13 @@
 """All that the estimator asks of a network. A *cell* is one output of a network's last layers."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple, Protocol
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
@@ -27,7 +30,7 @@ class Weights:
 
 
 class Prediction(NamedTuple):
-    """One frame's result. Its tensors stay on the device, and last until the next frame."""
+    """One frame's result. Its tensors stay on the device."""
 
     depth_m: Floats
     """At the frame's size: +inf for sky, and NaN if the network knows no metres."""
@@ -46,6 +49,16 @@ class Prediction(NamedTuple):
     log_shift: float = 0.0
     """What has been added to the last layers' log metres, for this frame alone."""
 
+    @classmethod
+    def of(
+        cls, depth_m: Floats, error: Any, descriptor: Any, doubt: Any, rest: Any, log_unit: float
+    ) -> "Prediction":
+        """From one picture's part of a `FrameGraph`'s results, as arrays or tensors."""
+        log_depth, grid, cells = map(torch.as_tensor, rest)
+        features = (grid.movedim(-1, 0)[None], cells[None])
+        error, descriptor = np.asarray(error), np.asarray(descriptor)
+        return cls(depth_m, log_depth, features, log_unit, error, descriptor, doubt.item())
+
     def farther(self, log_factor: float) -> "Prediction":
         """With all of its metres multiplied."""
         return self._replace(
@@ -55,6 +68,26 @@ class Prediction(NamedTuple):
         )
 
 
+class Query(NamedTuple):
+    """What a network is asked. The image may be a reduced copy of the camera's."""
+
+    image: Pixels
+    camera: Camera
+    weights: Weights
+    quality: str
+
+
+Pending = Callable[[], Prediction]
+"""Waits for a prediction, or computes it."""
+
+
+class Started(NamedTuple):
+    """A query that is under way."""
+
+    query: Query
+    prediction: Pending
+
+
 class Network(Protocol):
     """A network on its hardware. It keeps nothing of a stream, so cameras can share it."""
 
@@ -62,6 +95,10 @@ class Network(Protocol):
 
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         """Estimate depth for a rectified RGB image."""
+
+    def start(self, queries: Sequence[Query]) -> list[Pending]:
+        """Let the hardware begin on several cameras' frames, if it can work beside the host."""
+        return [partial(self, *query) for query in queries]
 
     def prepare(self, weights: Weights) -> None:  # noqa: ARG002
         """Do any slow work that `weights` need, ahead of their first frame."""

@@ -20,10 +20,7 @@ class Remembering(Network):
         """See `Network`."""
         digest = hashlib.sha256(np.ascontiguousarray(image).data).digest()
         if (key := (digest, camera, weights, quality)) not in self._seen:
-            # On a GPU, the next frame overwrites these tensors.
-            one = self._network(image, camera, weights, quality)
-            features = tuple(part.clone() for part in one.features)
-            self._seen[key] = one._replace(log_depth=one.log_depth.clone(), features=features)
+            self._seen[key] = self._network(image, camera, weights, quality)
         return self._seen[key]._replace(depth_m=self._seen[key].depth_m.copy())
 
     def last_layers(self, weights: Weights) -> LastLayers | None:

@@ -6,6 +6,7 @@ from functools import partial
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.camera import Camera
+from adaptive_depth_ros.geometry.pictures import reduced_width, size_of
 from adaptive_depth_ros.messages.camera_info import camera_from_info
 from adaptive_depth_ros.messages.fields import Message, frame_of, stamp_ns
 from adaptive_depth_ros.messages.shots import Shot
@@ -23,11 +24,15 @@ class FrameBuilder:
         self._lens = LensSource.of(settings, topic, notes)
         self.needs_info = not (self._lens.from_file or settings.hfov)
         self._turns = settings.turns
+        self.reduces = False
+        """Whether a large JPEG's frame may be one that `is_reduced`."""
 
     def decode(self, shot: Shot, info: Message | None) -> Frame:
         """The picture with its camera."""
-        arrival, image = shot[0], self._lens.view(shot[1]())
-        height, width = image.shape[:2]
+        arrival, picture = shot
+        whole = arrival.jpeg_size if self.reduces and self._lens.half == "both" else None
+        image = picture(reduced_width(whole)) if whole else self._lens.view(picture())
+        width, height = whole or size_of(image)
         sent = arrival.header.frame_id
         recorded = None if info is None else partial(self._camera, info, sent, width, height)
         camera = self._lens.camera(width, height, recorded)
@@ -45,6 +50,7 @@ class FrameBuilder:
             arrival.arrived_ns,
             sent_frame_id=sent,
             lead=arrival.taken.lead,
+            is_reduced=image.shape[1] < width,
         )
 
     def _camera(self, info: Message, frame: str, width: int, height: int) -> Camera:

@@ -28,16 +28,6 @@ _TRAINED_GRID = 37
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """Multi-head attention of (B, N, C) queries over (B, M, C) keys and values."""
-    if torch.onnx.is_in_onnx_export():
-        # ONNX Runtime's own operator is one fused kernel; the generic export is a dozen.
-        return torch.onnx.ops.symbolic(
-            "com.microsoft::MultiHeadAttention",
-            (queries, keys, values),
-            {"num_heads": queries.shape[-1] // HEAD_WIDTH},
-            dtype=queries.dtype,
-            shape=queries.shape,
-            version=1,
-        )
     q, k, v = (x.unflatten(-1, (-1, HEAD_WIDTH)).transpose(1, 2) for x in (queries, keys, values))
     if q.is_cpu and q.dtype == torch.bfloat16:
         # torch's fused kernel does not use a CPU's bfloat16 units; plain products do.
@@ -58,6 +48,7 @@ class Block(nn.Module):
         self.norm2 = nn.LayerNorm(width, eps=1e-6)
         self.fc1 = nn.Linear(width, 4 * width)
         self.fc2 = nn.Linear(4 * width, width)
+        self.attend = attend
 
     def forward(self, tokens: Tensor, prompt_cache: Tensor | None = None) -> Tensor:
         """(B, N, C) tokens, which also attend to the (B or 1, L, 2C) keys and values of prompts."""
@@ -65,7 +56,7 @@ class Block(nn.Module):
         if prompt_cache is not None:
             extra = prompt_cache.to(keys.dtype).expand(tokens.shape[0], -1, -1).chunk(2, dim=-1)
             keys, values = torch.cat([extra[0], keys], 1), torch.cat([extra[1], values], 1)
-        tokens = tokens + self.out(attend(queries, keys, values))
+        tokens = tokens + self.out(self.attend(queries, keys, values))
         return tokens + self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
 
 

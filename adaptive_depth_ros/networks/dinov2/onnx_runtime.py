@@ -15,7 +15,6 @@ import cv2
 import numpy as np
 import onnxruntime
 import platformdirs
-import torch
 from numpy.typing import NDArray
 
 from adaptive_depth_ros.declarations import as_path
@@ -27,6 +26,7 @@ from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder, find_weights
 from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
 from adaptive_depth_ros.networks.dinov2.inputs import input_camera, log_focal
+from adaptive_depth_ros.networks.dinov2.int8 import Int8Graph
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights
 from adaptive_depth_ros.networks.heads import LastLayers
 from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
@@ -34,6 +34,7 @@ from adaptive_depth_ros.settings import EncoderSettings
 
 _PACKAGE = Path(__file__).parents[2]
 _GRAPH_SOURCES = (
+    "weights/int8.safetensors",
     "networks/heads.py",
     *(
         f"networks/dinov2/{name}.py"
@@ -44,6 +45,7 @@ _GRAPH_SOURCES = (
             "inputs",
             "model",
             "graph",
+            "int8",
             "onnx_export",
         )
     ),
@@ -103,8 +105,7 @@ def _view_feed(
 
 
 def _domain_feed(graph: FrameGraph, stored: Weights) -> dict[str, NDArray]:
-    cache, weights = graph.domain_inputs(stored)
-    named = zip(["prompt_cache", *graph.weight_names], [cache, *weights], strict=True)
+    named = zip(["prompt_cache", *graph.weight_names], graph.domain_inputs(stored), strict=True)
     return {name: tensor.numpy() for name, tensor in named}
 
 
@@ -128,22 +129,20 @@ class OnnxNetwork(Network):
         if (shape := weights.shape) not in self._sessions:
             graph = _cached_graph(shape, self._encoder_folder)
             session = onnxruntime.InferenceSession(graph, self._options, ["CPUExecutionProvider"])
-            self._sessions[shape] = (FrameGraph(self._encoder, shape), session)
+            self._sessions[shape] = (Int8Graph(self._encoder, shape), session)
 
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         """See `Network`."""
         self.prepare(weights)
         graph, session = self._sessions[weights.shape]
         view, log_unit, feed = self._view_feed(graph, camera, quality)
-        pixels = {"pixels": shrink(image, view.width, view.height)}
+        pixels = {"pixels": shrink(image, *view.size)[None]}
         outputs = session.run(None, feed | pixels | self._domain_feed(graph, weights))
-        inverse, error, descriptor, doubt = outputs[:4]
-        log_depth, grid, cells = map(torch.from_numpy, outputs[4:])
-        depth_m = np.asarray(cv2.resize(inverse, (camera.width, camera.height)), np.float32)
+        inverse, error, descriptor, doubt, *rest = (one[0] for one in outputs)
+        depth_m = np.asarray(cv2.resize(inverse, camera.size), np.float32)
         with np.errstate(divide="ignore", over="ignore"):
             np.divide(1, depth_m, out=depth_m)
-        features = (grid.movedim(-1, 1), cells)
-        return Prediction(depth_m, log_depth, features, log_unit, error, descriptor, doubt.item())
+        return Prediction.of(depth_m, error, descriptor, doubt, rest, log_unit)
 
     def last_layers(self, weights: Weights) -> LastLayers:
         """See `Network`."""

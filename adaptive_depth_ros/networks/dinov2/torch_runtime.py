@@ -1,25 +1,22 @@
 """The torch runtime: half precision in one CUDA graph on a GPU, plain torch on a CPU."""
 
 import copy
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
-from adaptive_depth_ros.geometry.pictures import resize_method
-from adaptive_depth_ros.networks.devices import replayed
+from adaptive_depth_ros.geometry.pictures import Size, size_of
 from adaptive_depth_ros.networks.dinov2.decoder import DecoderShape
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
-from adaptive_depth_ros.networks.dinov2.graph import FrameGraph
+from adaptive_depth_ros.networks.dinov2.graph import FrameGraph, PictureGraph
 from adaptive_depth_ros.networks.dinov2.inputs import input_camera, log_focal
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights
 from adaptive_depth_ros.networks.heads import LastLayers
-from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.networks.launching import Launcher, in_batches
+from adaptive_depth_ros.networks.protocol import Network, Pending, Prediction, Query, Weights
 
 _MOST_PIPELINES = 16
 _NAMES = {
@@ -27,71 +24,21 @@ _NAMES = {
     torch.bfloat16: "torch bfloat16",
     torch.float: "torch float32",
 }
+_view_of = lru_cache(64)(input_camera)
 
 
-def _resize_matrix(before: int, after: int, method: int) -> Tensor:
-    """OpenCV's resize along one axis as an (after, before) matrix, so both runtimes agree."""
-    identity = np.eye(before, dtype=np.float32)
-    return torch.from_numpy(cv2.resize(identity, (before, after), interpolation=method))
+def _sizes(query: Query) -> tuple[Size, Size, Size]:
+    """Of the picture, the network's input and the depth."""
+    return size_of(query.image), _view_of(query.camera, query.quality).size, query.camera.size
 
 
-class _Pipeline:
-    """Fixed buffers for one image size and camera, from host pixels to host depth."""
-
-    def __init__(
-        self, encoder: Encoder, camera: Camera, quality: str, shape: DecoderShape, _prompts: int
-    ) -> None:
-        like, view = encoder.class_token, input_camera(camera, quality)
-        self._graph, self._on_gpu = FrameGraph(encoder, shape).to(like.device), like.is_cuda
-        size = (camera.height, camera.width)
-        method = resize_method(size[::-1], (view.width, view.height))
-        self._down = _resize_matrix(size[0], view.height, method).to(like)
-        self._across = _resize_matrix(size[1], view.width, method).to(like)
-        self._staging = torch.zeros(*size, 3, dtype=torch.uint8, pin_memory=self._on_gpu)
-        self._view_inputs, self._log_unit = self._graph.view_inputs(view), log_focal(view)
-        self._weights: Weights | None = None
-        self._run = replayed(self._compute, like.device)
-
-    def _compute(self, image: Tensor) -> tuple[Tensor, ...]:
-        (height, width, _), pixels = image.shape, image.to(self._down.dtype)
-        rows = (self._down @ pixels.flatten(1)).unflatten(1, (width, 3)).permute(2, 0, 1)
-        small = (rows.contiguous() @ self._across.T).permute(1, 2, 0)
-        inverse, *rest = self._graph(small, *self._view_inputs, *self._domain_inputs)
-        enlarged = functional.interpolate(inverse[None, None], (height, width), mode="bilinear")
-        return 1 / enlarged[0, 0], *rest
-
-    def __call__(self, image: Pixels, weights: Weights) -> Prediction:
-        if self._weights is None:
-            self._domain_inputs = self._graph.domain_inputs(weights)
-        elif weights is not self._weights:
-            (cache, held), (new_cache, new) = (
-                self._domain_inputs,
-                self._graph.domain_inputs(weights),
-            )
-            for buffer, value in zip([cache, *held], [new_cache, *new], strict=True):
-                buffer.copy_(value)
-        self._weights = weights
-        np.copyto(self._staging.numpy(), image)
-        results = self._run(self._staging)
-        # Each copy lands in its own pinned block, which torch reuses once the caller drops it.
-        depth_m, error, descriptor, doubt = (r.to("cpu", non_blocking=True) for r in results[:4])
-        if self._on_gpu:
-            torch.cuda.current_stream().synchronize()
-        log_depth, grid, cells = results[4:]
-        features = (grid.movedim(-1, 1), cells)
-        return Prediction(
-            depth_m.numpy(),
-            log_depth,
-            features,
-            self._log_unit,
-            error.numpy(),
-            descriptor.numpy(),
-            doubt.item(),
-        )
+def _prediction(wait: Callable[[], Sequence[Tensor]], index: int, view: Camera) -> Prediction:
+    depth_m, error, descriptor, doubt, *rest = (one[index] for one in wait())
+    return Prediction.of(depth_m.numpy(), error, descriptor, doubt, rest, log_focal(view))
 
 
 class TorchNetwork(Network):
-    """A change of domain copies its weights into the pipeline's buffers."""
+    """A change of domain copies its weights into the recorded graph's buffers."""
 
     def __init__(self, encoder: Encoder, *, exact: bool = True) -> None:
         """Unless `exact`, a CPU that has bfloat16 runs the encoder in it."""
@@ -101,17 +48,36 @@ class TorchNetwork(Network):
         elif not exact:
             encoder = copy.deepcopy(encoder).for_mixed_precision()
         self._encoder, self.name = encoder, _NAMES[encoder.embed.weight.dtype]
-        self._pipeline = lru_cache(_MOST_PIPELINES)(partial(_Pipeline, self._encoder))
+        self._launcher = Launcher(encoder.device)
+        self._graph = lru_cache(lambda shape: FrameGraph(encoder, shape).to(encoder.device))
+        self._pipeline = lru_cache(_MOST_PIPELINES)(self._new_pipeline)
+        self._view_inputs = lru_cache(64)(FrameGraph.view_inputs)
+        self._domain_inputs = lru_cache(8)(FrameGraph.domain_inputs)
 
-    @torch.no_grad()
+    def _new_pipeline(
+        self, shape: DecoderShape, sizes: tuple[Size, Size, Size], *_other_shapes: int
+    ) -> Callable[..., tuple[Tensor, ...]]:
+        return self._launcher.prepared(PictureGraph(self._graph(shape), *sizes))
+
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         """See `Network`."""
-        try:
-            pipeline = self._pipeline(camera, quality, weights.shape, weights.prompt_length)
-            return pipeline(image, weights)
-        except torch.OutOfMemoryError as error:
-            self._pipeline.cache_clear()
-            raise ModelError("the GPU is out of memory; free some, or choose device cpu") from error
+        return self._launch([Query(image, camera, weights, quality)])[0]()
+
+    def start(self, queries: Sequence[Query]) -> list[Pending]:
+        """Pictures of one size under one domain run as a batch."""
+        return in_batches(queries, lambda query: (query.weights, _sizes(query)), self._launch)
+
+    def _launch(self, batch: Sequence[Query]) -> list[Pending]:
+        weights, views = batch[0].weights, [_view_of(one.camera, one.quality) for one in batch]
+        graph, sizes = self._graph(weights.shape), _sizes(batch[0])
+        wait = self._launcher(
+            self._pipeline(weights.shape, sizes, len(batch), weights.prompt_length),
+            [one.image for one in batch],
+            *self._view_inputs(graph, *views),
+            *self._domain_inputs(graph, weights),
+            to_host=4,
+        )
+        return [partial(_prediction, wait, *numbered) for numbered in enumerate(views)]
 
     def last_layers(self, weights: Weights) -> LastLayers:
         """See `Network`."""
