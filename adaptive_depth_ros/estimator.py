@@ -148,6 +148,8 @@ class DepthEstimator:
 
         Calling an item gives its job's depth.
         """
+        if not jobs:
+            return []
         first = jobs[0].estimator
         if any(job.estimator.network is not first.network for job in jobs):
             raise SettingsError("estimators that run together must be made `sharing` one network")
@@ -157,8 +159,8 @@ class DepthEstimator:
             [job.frame.image if job.estimator.settings.covers == "auto" else None for job in jobs]
         )
         return [
-            partial(job.estimator._estimate, job, *rest)  # noqa: SLF001
-            for job, *rest in zip(jobs, passes, covers, strict=True)
+            partial(job.estimator._estimate, job, first_pass, found)  # noqa: SLF001
+            for job, first_pass, found in zip(jobs, passes, covers, strict=True)
         ]
 
     def _query(self, frame: Frame) -> Query:
@@ -172,16 +174,16 @@ class DepthEstimator:
         self, job: Job, first_pass: Started, find_covers: Callable[[], Hidden | None]
     ) -> Depth:
         _, frame, turns, stamp_ns, floor = job
-        frame, covered = _uncovered(frame, find_covers())
         frame, state = replace(frame, mount=self._completed(frame.mount)), self._state
         state.advance(stamp_ns, turns)
 
         seen, selection, prediction = self._select(frame, first_pass, state)
+        seen, covered = _uncovered(seen, find_covers())
         log_depth = self._adapt(seen, selection.weights, prediction, state)
         anchored = self._anchor(seen, prediction, log_depth, state)
         if covered is not None:
             state.figures["covered"] = float(covered.mean())
-        ground, mount = state.anchors.ground(frame, anchored) if floor else (None, frame.mount)
+        ground, mount = state.anchors.ground(seen, anchored) if floor else (None, frame.mount)
         return Depth(
             metres=anchored.depth_m,
             camera=frame.camera,

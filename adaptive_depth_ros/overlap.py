@@ -1,7 +1,20 @@
-"""Finish one frame's output while the next is estimated."""
+"""Read the next frame, and finish the last one's output, while a frame is estimated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+
+
+def one_ahead(items: Iterator[_Item]) -> Generator[_Item, None, None]:
+    """Each item, while a thread makes the next. Close it before what the items come from."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: list(islice(items, 1)))
+        while ready := coming.result():
+            coming = thread.submit(lambda: list(islice(items, 1)))
+            yield from ready
 
 
 class OneBehind:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +21,12 @@ from adaptive_depth_ros.cli.terminal import console, print_faults, progress_bars
 from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.errors import RecordingError
 from adaptive_depth_ros.files import new_folder
-from adaptive_depth_ros.overlap import OneBehind
+from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.obstacles.surroundings import Place
+from adaptive_depth_ros.overlap import OneBehind, one_ahead
 from adaptive_depth_ros.progress import Progress
 from adaptive_depth_ros.recordings.inputs import open_recording
-from adaptive_depth_ros.recordings.rig import check_rig, in_turn
+from adaptive_depth_ros.recordings.rig import check_rig, in_rounds, in_turn
 from adaptive_depth_ros.settings import CameraSettings, OutputSettings, RangeSettings, Settings
 
 
@@ -66,31 +69,43 @@ def run(
         }
         draft, first = stack.enter_context(new_folder(out)), next(iter(recordings.values()))
         wanted = chosen_outputs(outputs, first)
-        from adaptive_depth_ros.estimator import rig_estimators
+        from adaptive_depth_ros.estimator import Job, rig_estimators
         from adaptive_depth_ros.evaluation.picture_check import PictureCheck
-        from adaptive_depth_ros.evaluation.replay import REFUSED, estimate
+        from adaptive_depth_ros.evaluation.replay import REFUSED, admit, depths
 
         estimators, floor = rig_estimators(settings), not wanted.isdisjoint(OF_OBSTACLES)
         pictures = {name: PictureCheck(one) for name, one in estimators.items()}
+        outs = {name: pick(OutputSettings, values) for name, values in cameras.items()}
         frames, total = in_turn(recordings, chosen, faults)
+        for name, recording in recordings.items():
+            if recording.bag:
+                recording.bag.builder.reduces = estimators[name].takes_reduced
+
+        def prepared(
+            name: str, frame: Frame
+        ) -> tuple[str, tuple[Frame, Job | None, tuple[Place, Place] | None]]:
+            job = admit(estimators[name], frame, faults, stream=first.is_stream, floor=floor)
+            places = recordings[name].places(frame, outs[name]) if floor else None
+            return name, (frame, job, places)
+
+        rounds = one_ahead(in_rounds(starmap(prepared, frames), len(cameras)))
         started_s = time.perf_counter()
         with (
             open_depth_output(draft, recordings, chosen.every, wanted, preview=preview) as sink,
             closing(OneBehind()) as behind,
+            closing(rounds),
             progress_bars() as report,
             # Ctrl-C is how a webcam's recording ends.
             suppress(*[KeyboardInterrupt] * (first.kind == "webcam")),
         ):
-            for name, frame in frames:
-                depth = estimate(
-                    estimators[name], frame, faults, stream=first.is_stream, floor=floor
-                )
-                own = pick(OutputSettings, cameras[name])
-                places = recordings[name].places(frame, own) if floor else None
-                behind(sink, Result(name, frame, depth, places, own, output))
-                pictures[name].see(frame)
-                domains[depth.domain + " (novel)" * depth.novel] += 1
-                report(Progress("depth", domains.total(), total))
+            for one in rounds:
+                taken, jobs, places = zip(*one.values(), strict=True)
+                results = zip(one, taken, depths(taken, jobs, faults), places, strict=True)
+                for name, frame, depth, place in results:
+                    behind(sink, Result(name, frame, depth, place, outs[name], output))
+                    pictures[name].see(frame)
+                    domains[depth.domain + " (novel)" * depth.novel] += 1
+                    report(Progress("depth", domains.total(), total))
         print_faults(faults)
         for name, check in pictures.items():
             if check.problem:

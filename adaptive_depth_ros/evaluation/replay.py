@@ -1,12 +1,12 @@
 """Run the estimator over a recording, so that every frame counts."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from adaptive_depth_ros.estimator import DepthEstimator
+from adaptive_depth_ros.estimator import DepthEstimator, Job
 from adaptive_depth_ros.evaluation.metrics import Scores, average, errors, scored_pixels
 from adaptive_depth_ros.frame import Depth, Frame, counting_faults
 from adaptive_depth_ros.geometry.camera import Floats
@@ -16,40 +16,36 @@ from adaptive_depth_ros.geometry.pictures import size_of
 REFUSED = "(refused)"
 
 
-def _depth_or_nan(frame: Frame, depth: Callable[[], Depth], faults: Counter[str]) -> Depth:
-    with counting_faults(faults):
-        result = depth()
-        faults.update(filter(None, [result.motion_fault]))
-        return result
-    return _refused(frame)
-
-
-def _refused(frame: Frame) -> Depth:
-    size = frame.camera.size if frame.is_reduced else size_of(frame.image)
-    invalid = np.full(size[::-1], np.nan, np.float32)
-    return Depth(invalid, frame.camera.pinhole(), frame.image, REFUSED, False, np.nan)
-
-
-def estimate_together(
-    frames: Sequence[tuple[DepthEstimator, Frame]],
+def admit(
+    estimator: DepthEstimator,
+    frame: Frame,
     faults: Counter[str],
     *,
     stream: bool,
     floor: bool = False,
-) -> list[Depth]:
-    """The depth of one frame a camera. One that is refused gets NaN, and is counted."""
-    jobs = {}
-    for index, (estimator, frame) in enumerate(frames):
-        range_m = frame.range_m if estimator.settings.range_topic else None
+) -> Job | None:
+    """A frame's job. A frame that the estimator refuses gets none, and is counted."""
+    range_m = frame.range_m if estimator.settings.range_topic else None
+    with counting_faults(faults):
+        return estimator.admit(replace(frame, range_m=range_m), stream=stream, floor=floor)
+    return None
+
+
+def depths(
+    frames: Sequence[Frame], jobs: Sequence[Job | None], faults: Counter[str]
+) -> Iterator[Depth]:
+    """The depth of one frame a camera, which start together. One that is refused gets NaN."""
+    started = iter(DepthEstimator.start([job for job in jobs if job]))
+    for frame, job in zip(frames, jobs, strict=True):
+        depth = None
         with counting_faults(faults):
-            jobs[index] = estimator.admit(
-                replace(frame, range_m=range_m), stream=stream, floor=floor
-            )
-    started = dict(zip(jobs, DepthEstimator.start([*jobs.values()]) if jobs else (), strict=True))
-    return [
-        _depth_or_nan(frame, started[index], faults) if index in started else _refused(frame)
-        for index, (_, frame) in enumerate(frames)
-    ]
+            depth = next(started)() if job else None
+        if depth is None:
+            size = frame.camera.size if frame.is_reduced else size_of(frame.image)
+            invalid = np.full(size[::-1], np.nan, np.float32)
+            depth = Depth(invalid, frame.camera.pinhole(), frame.image, REFUSED, False, np.nan)
+        faults.update(filter(None, [depth.motion_fault]))
+        yield depth
 
 
 def estimate(
@@ -60,8 +56,9 @@ def estimate(
     stream: bool,
     floor: bool = False,
 ) -> Depth:
-    """See `estimate_together`."""
-    return estimate_together([(estimator, frame)], faults, stream=stream, floor=floor)[0]
+    """A frame's depth. A frame that the estimator refuses gets NaN, and is counted."""
+    job = admit(estimator, frame, faults, stream=stream, floor=floor)
+    return next(depths([frame], [job], faults))
 
 
 def replay(

@@ -22,7 +22,7 @@ from adaptive_depth_ros.geometry.pictures import (
     shrink,
     size_of,
 )
-from adaptive_depth_ros.networks.devices import one_thread
+from adaptive_depth_ros.networks.devices import side_thread
 from adaptive_depth_ros.networks.dinov2.decoder import ContextBlock, conv
 from adaptive_depth_ros.networks.dinov2.inputs import patch_grid
 from adaptive_depth_ros.networks.launching import Launcher, in_batches
@@ -111,7 +111,7 @@ class CoverFinder:
         with reading(path, "install the package again") as (tensors, _):
             self.network.load_state_dict(tensors)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._device, self._launcher = device, Launcher(device)
+        self._device, self._launcher, self._thread = device, Launcher(device), side_thread()
         self._pipeline = lru_cache(16)(self._new_pipeline)
 
     def logits(self, pixels: Tensor) -> Tensor:
@@ -127,14 +127,16 @@ class CoverFinder:
         return self.start([image])[0]()
 
     def start(self, images: Sequence[Pixels | None]) -> list[Callable[[], Hidden | None]]:
-        """What gives each picture's result, which is None for none. A GPU begins at once."""
+        """What gives each picture's result, which is None for none. It begins beside the caller."""
         return in_batches(images, lambda one: None if one is None else one.shape, self._launch)
 
     def _launch(self, images: list) -> list[Callable[[], Hidden | None]]:
         if images[0] is None or not can_tell(size := size_of(images[0])):
             return [lambda: None] * len(images)
         if self._device.type == "cpu":
-            return [partial(self._on_host, image) for image in images]
+            if torch.get_num_threads() == 1:
+                return [partial(self._on_host, image) for image in images]
+            return [self._thread.submit(self._on_host, image).result for image in images]
         wait = self._launcher(self._pipeline(size, len(images)), images, to_host=1)
         return [
             partial(lambda n: covered_cells(wait()[0][n].numpy()), n) for n in range(len(images))
@@ -143,5 +145,4 @@ class CoverFinder:
     @torch.inference_mode()
     def _on_host(self, image: Pixels) -> Hidden | None:
         small = shrink(image, *input_size(image.shape[1] / len(image)))
-        with one_thread():
-            return covered_cells(self.logits(torch.from_numpy(small)[None])[0].numpy())
+        return covered_cells(self.logits(torch.from_numpy(small)[None])[0].numpy())

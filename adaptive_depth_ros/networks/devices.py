@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
@@ -75,6 +76,17 @@ _thread_pools = cache(ThreadpoolController)
 def one_thread() -> AbstractContextManager:
     """For small matrices between frames. More threads would wake late, and spin into the next."""
     return _thread_pools().limit(limits=1)
+
+
+def side_thread() -> ThreadPoolExecutor:
+    """A thread whose torch starts no further threads. It fills gaps that the network leaves."""
+
+    def keep_to_itself() -> None:
+        # torch sets a thread's count on its first use there, which must come first.
+        torch.get_num_threads()
+        _thread_pools().select(user_api="openmp").limit(limits=1)
+
+    return ThreadPoolExecutor(1, initializer=keep_to_itself)
 
 
 def keep_freed_memory() -> None:

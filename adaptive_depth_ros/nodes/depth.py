@@ -1,6 +1,5 @@
 """The depth node."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -22,6 +21,7 @@ from adaptive_depth_ros.nodes.parameters import declare_settings
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.process import run_node
 from adaptive_depth_ros.nodes.stream import Stream
+from adaptive_depth_ros.nodes.turns import Turns
 from adaptive_depth_ros.printing import printable
 from adaptive_depth_ros.settings import NODE_SETTINGS, Settings
 
@@ -42,7 +42,7 @@ class DepthNode(LifecycleNode):
         # A camera's own setting has no value until it is set, and so cannot be declared.
         super().__init__("depth", allow_undeclared_parameters=True)
         self._loaded: list[_Loaded] = []
-        self._turns = ThreadPoolExecutor(1)
+        self._turns = Turns()
         self._watcher: BankWatcher | None = None
         self._streams: list[Stream] = []
         self._obstacles: ObstacleOutputs | None = None

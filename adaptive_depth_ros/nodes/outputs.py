@@ -22,6 +22,7 @@ from adaptive_depth_ros.messages.scans import scan_fields
 from adaptive_depth_ros.obstacles.surroundings import Obstacles
 
 CLOUD_TOPIC, SCAN_TOPIC, OBSTACLE_TOPIC = "depth/points", "depth/scan", "depth/obstacles"
+COLOUR_TOPIC = "depth/colour"
 _OF_OBSTACLES = {SCAN_TOPIC: LaserScan, OBSTACLE_TOPIC: PointCloud2}
 _QUEUE = 5
 _IMAGES: dict[str, Callable[[Depth], NDArray]] = {
@@ -29,7 +30,7 @@ _IMAGES: dict[str, Callable[[Depth], NDArray]] = {
     "depth/image_raw": lambda depth: to_millimetres(depth.metres),
     "depth/uncertainty": lambda depth: depth.uncertainty,
     "depth/preview": lambda depth: colour_depth(depth.metres),
-    "depth/colour": lambda depth: depth.image,
+    COLOUR_TOPIC: lambda depth: depth.image,
 }
 
 

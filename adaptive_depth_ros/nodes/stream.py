@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,9 +24,10 @@ from adaptive_depth_ros.messages.shots import Shot
 from adaptive_depth_ros.nodes.camera_feed import CameraFeed
 from adaptive_depth_ros.nodes.health import Health, Trouble, Verdict
 from adaptive_depth_ros.nodes.obstacle_outputs import ObstacleOutputs, floor_figures
-from adaptive_depth_ros.nodes.outputs import CLOUD_TOPIC, OBSTACLE_TOPIC, Outputs
+from adaptive_depth_ros.nodes.outputs import CLOUD_TOPIC, COLOUR_TOPIC, OBSTACLE_TOPIC, Outputs
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.range_feed import RangeFeed
+from adaptive_depth_ros.nodes.turns import Turns
 from adaptive_depth_ros.notes import Notes
 from adaptive_depth_ros.overlap import OneBehind
 from adaptive_depth_ros.recordings.bag import open_bag
@@ -37,10 +38,13 @@ from adaptive_depth_ros.settings import CameraSettings, OutputSettings
 
 
 class Stream:
-    """One camera while the node is active. A frame is published while the next is estimated.
+    """One camera while the node is active.
 
-    `turns` runs the network for every camera, in the order in which they ask. `poses` gives
-    the feed of an odometry topic, which they share too, as they do the `obstacles`.
+    A frame is decoded while the one before it is
+    estimated, and published while the next is.
+
+    `turns` runs the network for every camera. `poses` gives the feed of an odometry topic, which
+    they share too, as they do the `obstacles`.
     """
 
     def __init__(
@@ -50,7 +54,7 @@ class Stream:
         values: Mapping[str, Any],
         estimator: DepthEstimator,
         outputs: Outputs,
-        turns: Executor,
+        turns: Turns,
         poses: Callable[[str], PoseFeed],
         obstacles: ObstacleOutputs,
         alarm: Callable[[], None],
@@ -73,7 +77,8 @@ class Stream:
         self._odometry, self._no_odometry = "none", ""
         self._floor: dict[str, object] = {}
         self.health = Health(alarm)
-        self._sender = OneBehind()
+        self._sender, self._estimating = OneBehind(), list[Future[Depth]]()
+        self._turn_s = self._due_s = 0.0
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 
@@ -100,17 +105,22 @@ class Stream:
         if not (topics or floor):
             self.health.unwanted()
             return
+        self._builder.reduces = self._estimator.takes_reduced and COLOUR_TOPIC not in topics
+        taken_s = time.monotonic()
         frame, arrival = self._builder.decode(shot, info).masked(self._mask), shot[0]
+        decoding_s = time.monotonic() - taken_s
         self._poses.await_mount(frame)
         with self._poses.changed:
             frame = self._builder.mount(frame, self._poses.transforms)
         frame = replace(frame, odometry=self._odometry_for(frame) if self._moves or floor else None)
-        depth = self._turns.submit(self._estimate, frame, floor=floor).result()
+        depth = self._submit(frame, floor=floor)
         header = Header(stamp=arrival.header.stamp, frame_id=frame.frame_id)
         if frame.frame_fault and frame.frame_id:
             topics = [topic for topic in topics if topic not in (CLOUD_TOPIC, OBSTACLE_TOPIC)]
         publish = partial(self._publish, topics, header, frame, depth, arrival.mark, floor=floor)
         self._sender(self._counting_faults, publish)
+        # A frame taken sooner would only grow old, and one taken later keeps the network idle.
+        wait([depth], max(self._due_s - decoding_s - time.monotonic(), 0))
 
     def _odometry_for(self, frame: Frame) -> Odometry | None:
         try:
@@ -124,17 +134,26 @@ class Stream:
         self._odometry = kind if odometry else "none"
         return odometry
 
-    def _estimate(self, frame: Frame, *, floor: bool) -> Depth:
+    def _submit(self, frame: Frame, *, floor: bool) -> Future[Depth]:
         range_m = self._ranges.depth_for(frame) if self._ranges else None
-        self._pictures.see(frame)
-        return self._estimator.of(replace(frame, range_m=range_m), stream=True, floor=floor)
+        job = self._estimator.admit(replace(frame, range_m=range_m), stream=True, floor=floor)
+        wait(self._estimating)
+        began_s = time.monotonic()
+        self._due_s = began_s + self._turn_s
+
+        def timed(_: object) -> None:
+            self._turn_s = time.monotonic() - began_s
+
+        self._estimating = [depth := self._turns.submit(job, partial(self._pictures.see, frame))]
+        depth.add_done_callback(timed)
+        return depth
 
     def _publish(
         self,
         topics: list[str],
         header: Header,
         frame: Frame,
-        depth: Depth,
+        estimating: Future[Depth],
         arrived_s: float,
         *,
         floor: bool,
@@ -142,7 +161,7 @@ class Stream:
         def latency_s() -> float:
             return time.monotonic() - arrived_s
 
-        details = {}
+        depth, details = estimating.result(), {}
         if floor:
             settings = pick(OutputSettings, self._values)
             with self._poses.changed:

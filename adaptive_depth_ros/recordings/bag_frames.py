@@ -80,10 +80,10 @@ class BagFrames:
     ) -> None:
         self.bag, self.transforms = bag, Transforms(notes)
         self.topic = choose_camera(bag, camera.image_topic)
-        self._builder = FrameBuilder(camera, self.topic, self.transforms.notes)
+        self.builder = FrameBuilder(camera, self.topic, self.transforms.notes)
         self._colours, self._bad_infos, self._is_calibrated = ColourDecoder(), 0, False
         self._refusal: CalibrationError | None = None
-        self._info_topic = self._choose_info(camera) if self._builder.needs_info else ""
+        self._info_topic = self._choose_info(camera) if self.builder.needs_info else ""
         self._infos = deque(filter(None, [first_intact(bag, self._info_topic)]), maxlen=256)
         first = first_intact(bag, self.topic)
         self._first_packet = first if first and codec_of(first) else None
@@ -232,7 +232,7 @@ class BagFrames:
     def _frame(self, shot: Shot, faults: Counter[str]) -> list[Frame]:
         frames = []
         with counting_faults(faults):
-            frames = [self._builder.mount(self._decode(shot), self.transforms)]
+            frames = [self.builder.mount(self._decode(shot), self.transforms)]
         with counting_faults(faults):
             frames = [replace(f, odometry=self._odometry_for(f)) for f in frames]
         for name, fed in self._sensors.items():
@@ -243,7 +243,7 @@ class BagFrames:
     def _decode(self, shot: Shot) -> Frame:
         """A bad CameraInfo costs its own frame. Only if there is no good one is the bag refused."""
         try:
-            frame = self._builder.decode(shot, info_for(shot[0], self._infos))
+            frame = self.builder.decode(shot, info_for(shot[0], self._infos))
         except CalibrationError as error:
             self._bad_infos, self._refusal = self._bad_infos + 1, error
             if self._bad_infos >= _MOST_BAD_INFOS and not self._is_calibrated:
