@@ -41,5 +41,7 @@ $(READY): setup.py requirements-dev.txt requirements-ros.txt
 	$(if $(filter-out $@,$(wildcard .venv/ready-*)),rm -r .venv)
 	$(PYTHON) -m venv $(if $(SHARES_SYSTEM),--system-site-packages) .venv
 	$(BIN)/pip install --quiet $(if $(HAS_CUDA_TORCH),,'$(TORCH)') $(NUMPY) -r requirements-dev.txt $(if $(ROS_DISTRO),,-r requirements-ros.txt)
+	@# The speed peer's runtime, and the export's second. Its dependency is a telemetry client.
+	$(BIN)/pip install --quiet --no-deps openvino || echo 'No OpenVINO: its tests are skipped'
 	$(if $(ROS_DISTRO),,$(BIN)/python -m scripts.build_messages || echo 'No tf2_msgs: nodes will not hear TF')
 	touch $@

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from adaptive_depth_ros.cores import sleep_while_waiting
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.frame import Depth
 from adaptive_depth_ros.geometry.calibration import read_calibration
@@ -27,6 +28,7 @@ __all__ = [
 
 # Every interface, and every process that one starts, passes through here first.
 turn_off_telemetry()
+sleep_while_waiting()
 
 
 def __getattr__(name: str) -> Any:

@@ -25,9 +25,10 @@ A running depth node accepts new values for the settings marked *live*.
 """
 _USED_BY: dict[type[Checked], str] = {
     settings.EncoderSettings: "everything that runs the network",
-    settings.ModelSettings: "both nodes, `run`, `evaluate`, `learn`, `domains`, `DepthEstimator`",
+    settings.ModelSettings: "both nodes, `run`, `evaluate`, `learn`, `domains`, `export`, "
+    "`DepthEstimator`",
     settings.Settings: "the depth node, `run`, `evaluate`, `DepthEstimator`",
-    settings.CameraSettings: "the depth and trainer nodes, `run`, `evaluate`, `learn`, `inspect`",
+    settings.CameraSettings: "both nodes, `run`, `evaluate`, `learn`, `inspect`, `export`",
     settings.RangeSettings: "the trainer node, `run`, `evaluate`, `learn`",
     settings.TruthSettings: "the trainer node, `evaluate`, `learn`, `inspect`",
     settings.ScoringSettings: "`evaluate`",

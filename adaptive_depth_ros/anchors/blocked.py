@@ -4,7 +4,8 @@ A bare wall looks the same from 0.2 m as from 2 m, and the network's guess betwe
 a robot would drive into. The limits were chosen on rendered panels and on training frames.
 """
 
-import numpy as np
+import torch
+from torch import Tensor
 
 from adaptive_depth_ros.networks.protocol import Prediction
 
@@ -14,9 +15,14 @@ _RELIEF_IN_DOUBTS = 1.8
 """Relief is in log depth, between the nearest and the farthest twentieth of the view."""
 
 
+def lacks_relief(log_depth: Tensor, doubt: Tensor | float) -> Tensor:
+    """Whether a view has little relief, beside the network's `doubt` about its scale."""
+    cells = log_depth.flatten()
+    ends = torch.stack([cells, -cells]).topk(len(cells) // 20 + 1).values[:, -1]
+    return (ends.sum() < _RELIEF_IN_DOUBTS * doubt) & (doubt >= _LEAST_DOUBT)
+
+
 def is_blocked(prediction: Prediction) -> bool:
-    """Whether the view has little relief, beside the network's doubt about its scale."""
-    if prediction.scale_error < _LEAST_DOUBT:
-        return False
-    nearest, farthest = np.percentile(prediction.log_depth.cpu().numpy(), [5, 95])
-    return bool(farthest - nearest < _RELIEF_IN_DOUBTS * prediction.scale_error)
+    """`lacks_relief`, which is skipped where it cannot hold."""
+    doubt = prediction.scale_error
+    return doubt >= _LEAST_DOUBT and bool(lacks_relief(prediction.log_depth, doubt))

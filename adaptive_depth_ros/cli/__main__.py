@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from adaptive_depth_ros.cli import demo, domains, evaluate, inspect, learn, pretrain, run
+from adaptive_depth_ros.cli import demo, domains, evaluate, export, inspect, learn, pretrain, run
 from adaptive_depth_ros.cli.options import gather_camera_flags
 from adaptive_depth_ros.cli.terminal import PrintableFormatter, console
 from adaptive_depth_ros.errors import DepthError
@@ -27,6 +27,7 @@ for command in (
     learn.learn,
     evaluate.evaluate,
     domains.domains,
+    export.export,
     demo.demo,
     pretrain.pretrain,
     pretrain.render,

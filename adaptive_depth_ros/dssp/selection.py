@@ -139,6 +139,19 @@ class Router:
         name = self._names[nearest] if novelty <= NOVEL_BEYOND else BASE
         return Match(name, novelty, dict(zip(self._names, ranked.tolist(), strict=True)))
 
+    def doubt_factor(self, descriptor: Tensor) -> Tensor:
+        """`Selection.doubt_factor` from a descriptor alone, for an exported graph."""
+        if not self._names:
+            return torch.ones(())
+        whitening, centres, factors, radii = (
+            torch.from_numpy(one.astype(np.float32))
+            for one in (self._whitening, self._centres, self._factors, self._radii)
+        )
+        distances = (centres - descriptor[None] @ whitening).square().sum(1).sqrt()
+        novelty = (distances / radii).index_select(0, (distances * factors).argmin(0, True))
+        (low, high), (least, most) = _NOVELTIES, _DOUBT_FACTORS
+        return least + (most - least) * ((novelty - low) / (high - low)).clamp(0, 1)
+
 
 class Hysteresis:
     """Holds a stream's domain through close calls, so that scale does not flicker."""
@@ -224,7 +237,7 @@ class Selector:
         }
         self.pinned = self.named.get(settings.domain)
         self._candidates = {name: known[name] for name in listed or stored if name != BASE}
-        self._router = Router(catalogue.base, list(self._candidates.values()))
+        self.router = Router(catalogue.base, list(self._candidates.values()))
         self.problems = list(catalogue.contents.problems.values()) + [
             f"domain {name!r} has left the bank, but stays in use while a setting names it"
             for name in sorted(self.named.keys() - {BASE, *present})
@@ -244,7 +257,7 @@ class Selector:
             domains = {name: weights_of(domain) for name, domain in self._candidates.items()}
             match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
         else:
-            match = self._router.match(np.asarray(prediction.descriptor), prediction.depth_m)
+            match = self.router.match(np.asarray(prediction.descriptor), prediction.depth_m)
         domain, log_ratio = self._domain(chosen := hysteresis.update(match)), 0.0
         if (weights := weights_of(domain)) is not expected:
             before = prediction.log_depth
@@ -260,7 +273,7 @@ class Selector:
 
     def novelty(self, prediction: Prediction) -> float:
         """A frame's distance to the nearest domain, in its radii."""
-        return self._router.match(np.asarray(prediction.descriptor)).novelty
+        return self.router.match(np.asarray(prediction.descriptor)).novelty
 
     def _domain(self, name: str) -> Domain:
         return self.pinned or self._candidates.get(name, self.catalogue.base)

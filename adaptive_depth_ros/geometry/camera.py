@@ -105,8 +105,13 @@ class Camera:
         """The picture as `pinhole()` would have seen it."""
         if not self.distorted:
             return picture
-        x, y, _ = _rectification(self)
+        x, y = self.sources
         return cv2.remap(picture, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+    @property
+    def sources(self) -> tuple[Floats, Floats]:
+        """The x and y that each rectified pixel comes from."""
+        return _rectification(self)[:2]
 
     @property
     def unseen(self) -> Hidden | None:
@@ -173,7 +178,7 @@ class Camera:
 
 @lru_cache(maxsize=8)
 def _rectification(camera: Camera) -> tuple[Floats, Floats, Hidden]:
-    """The x and y that each rectified pixel comes from, and where the lens saw nothing."""
+    """`Camera.sources`, and where the lens saw nothing."""
     fisheye = camera.distortion_model in FISHEYE_MODELS
     build = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
     coefficients = np.array(camera.distortion) if any(camera.distortion) else np.zeros(4)

@@ -32,8 +32,6 @@ def _end_with_parent(scratch: str) -> None:
 def main() -> None:
     """Learn one domain. The last line has a `message`."""
     os.nice(_NICENESS)
-    # Spinning threads would take the cores that low priority is meant to leave to depth.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     job = json.loads(sys.argv[1])
     # An unpacked bag then lies where the node can remove it, however this process ends.
     tempfile.tempdir = job["scratch"]

@@ -78,6 +78,10 @@ class CoverNet(nn.Module):
         eighth = torch.relu(eighth + _doubled(self.to_eighth(whole)))
         return self.out(self.skip(quarter) + _doubled(self.to_quarter(eighth)))
 
+    def logits(self, pixels: Tensor) -> Tensor:
+        """The same from (B, H, W, 3) of any type, as (B, H / CELL, W / CELL)."""
+        return self(pixels.movedim(-1, 1).float())[:, 0]
+
 
 def _doubled(values: Tensor) -> Tensor:
     return functional.interpolate(values, scale_factor=2.0, mode="bilinear")
@@ -92,6 +96,14 @@ def covered_cells(logits: np.ndarray) -> Hidden | None:
     areas = np.bincount(labels[sure], minlength=labels.max() + 1)
     covered = (areas >= _LEAST_SURE_SHARE * sure.size)[labels]
     return grown(covered, 3, 3) if covered.any() else None
+
+
+def covered_at_most(logits: Tensor) -> Tensor:
+    """1 on all of `covered_cells` and any lesser region, for a graph that cannot label regions."""
+    is_any = (logits > _SURE_LOGIT).float().mean() >= _LEAST_SURE_SHARE
+    return functional.max_pool2d(((logits > _LIKELY_LOGIT) & is_any).float()[:, None], 3, 1, 1)[
+        :, 0
+    ]
 
 
 def beyond_mask(covered: Hidden, hidden: Hidden) -> Hidden | None:
@@ -114,13 +126,9 @@ class CoverFinder:
         self._device, self._launcher, self._thread = device, Launcher(device), side_thread()
         self._pipeline = lru_cache(16)(self._new_pipeline)
 
-    def logits(self, pixels: Tensor) -> Tensor:
-        """Of (B, H, W, 3) pictures at their `input_size`: (B, H / CELL, W / CELL)."""
-        return self.network(pixels.movedim(-1, 1).float())[:, 0]
-
     def _new_pipeline(self, size: Size, _count: int) -> Callable[..., tuple[Tensor, ...]]:
         shrunk = Shrink(size, input_size(size[0] / size[1])).to(self._device)
-        return self._launcher.prepared(lambda pictures: (self.logits(shrunk(pictures)),))
+        return self._launcher.prepared(lambda pictures: (self.network.logits(shrunk(pictures)),))
 
     def __call__(self, image: Pixels) -> Hidden | None:
         """Over an upright picture, at a smaller size: true where it is covered."""
@@ -145,4 +153,4 @@ class CoverFinder:
     @torch.inference_mode()
     def _on_host(self, image: Pixels) -> Hidden | None:
         small = shrink(image, *input_size(image.shape[1] / len(image)))
-        return covered_cells(self.logits(torch.from_numpy(small)[None])[0].numpy())
+        return covered_cells(self.network.logits(torch.from_numpy(small)[None])[0].numpy())

@@ -103,8 +103,13 @@ class PictureGraph(nn.Module):
         self.graph, self._depth_shape = graph, depth[::-1]
         self.shrink = Shrink(picture, view).to(graph.encoder.class_token)
 
-    def forward(self, pictures: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+    def inverse(self, pictures: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
         """As `FrameGraph`, with its `weights` unpacked."""
         inverse, *rest = self.graph(self.shrink(pictures), *inputs[:3], inputs[3:])
         enlarged = functional.interpolate(inverse[:, None], self._depth_shape, mode="bilinear")
-        return 1 / enlarged[:, 0], *rest
+        return enlarged[:, 0], *rest
+
+    def forward(self, pictures: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """The same, in metres."""
+        inverse, *rest = self.inverse(pictures, *inputs)
+        return 1 / inverse, *rest
