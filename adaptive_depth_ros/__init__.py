@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from adaptive_depth_ros.cores import sleep_while_waiting
 from adaptive_depth_ros.errors import DepthError
-from adaptive_depth_ros.frame import Depth
+from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.calibration import read_calibration
 from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.geometry.ground import Mount
@@ -20,6 +20,7 @@ __all__ = [
     "Depth",
     "DepthError",
     "DepthEstimator",
+    "Frame",
     "Mask",
     "Mount",
     "Settings",

@@ -116,11 +116,10 @@ class DepthEstimator:
         """
         if rotate not in (0, 90, 180, 270):
             raise SettingsError(f"rotate is {rotate!r}; allowed: 0, 90, 180, 270")
-        _check_image(image)
         frame = Frame(
             "",
             image,
-            camera.fitted(*size_of(image)),
+            camera,
             stamp_ns,
             range_m=range_m,
             odometry=None if pose is None else Odometry(pose, mounted),
@@ -375,6 +374,7 @@ def _check_image(image: Pixels) -> None:
 def _rectified(frame: Frame, odometry: Odometry | None) -> Frame:
     """What is used of a frame, checked and free of distortion."""
     image, range_m, hidden = frame.image, frame.range_m, frame.hidden
+    _check_image(image)
     camera = frame.camera if frame.is_reduced else frame.camera.fitted(*size_of(image))
     if is_blank(image):
         raise FrameError("the picture is blank: is the lens covered, or the scene too dark?")

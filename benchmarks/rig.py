@@ -16,6 +16,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
+from std_srvs.srv import Trigger
 
 from adaptive_depth_ros.geometry.camera import Pixels
 from adaptive_depth_ros.messages.images import image_fields
@@ -52,6 +53,7 @@ class Rig:
         self.figures: dict[str, str] = {}
         """The node's last diagnostics."""
         self.inside_ms: list[float] = []
+        self.trainer_stage = ""
         self._camera: Any = None
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
@@ -78,6 +80,20 @@ class Rig:
     def subscribe_to_cloud(self) -> None:
         """Ask for the cloud too."""
         self.node.create_subscription(PointCloud2, "depth/points", lambda _: None, 5, raw=True)
+
+    def start_learning(self) -> None:
+        """Tell a trainer node to begin, and follow its `trainer_stage`."""
+
+        def on_progress(message: DiagnosticArray) -> None:
+            self.trainer_stage = {p.key: p.value for p in message.status[0].values}["stage"]
+
+        self.trainer_stage = ""
+        self.node.create_subscription(DiagnosticArray, "trainer/progress", on_progress, 5)
+        client = self.node.create_client(Trigger, "trainer/learn")
+        # A trainer that has just ended may still be listed.
+        self.wait(bool, 3)
+        self.wait(client.service_is_ready, 10)
+        client.call_async(Trigger.Request())
 
     def plug_in(self, *, jpeg: bool) -> None:
         """Replace the camera, and wait for the node to find it."""

@@ -6,12 +6,11 @@ from typing import Annotated
 
 import numpy as np
 import typer
-from std_srvs.srv import Trigger
 
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.nodes.loopback import node_process, stay_on_loopback
 from adaptive_depth_ros.nodes.process import ros_context
-from benchmarks.rig import Rig, depth_rig, serialised
+from benchmarks.rig import depth_rig, serialised
 from references.scenes import motorcycle_at
 
 _RATE_HZ = 30
@@ -27,12 +26,6 @@ def _messages() -> tuple[list[bytes], list[bytes]]:
     picture = wide[:, :1920]
     faults = ({"step": 3}, {"encoding": "rgb7"}, {"width": 10**9}, {"data": b"cut short"})
     return good, [*(serialised(picture, **fault) for fault in faults), serialised(picture * 0)]
-
-
-def _start_learning(rig: Rig) -> None:
-    client = rig.node.create_client(Trigger, "trainer/learn")
-    rig.wait(client.service_is_ready, 10)
-    client.call_async(Trigger.Request())
 
 
 def main(
@@ -59,7 +52,7 @@ def main(
         rows, memory_mb, learned = [], [], Path(bank) / "soak.safetensors"
         for period in range(_PERIODS):
             if period == _PERIODS // 2:
-                _start_learning(rig)
+                rig.start_learning()
             numbers = rig.stream(frame, round(minutes * 60 * _RATE_HZ / _PERIODS), _RATE_HZ)
             latencies_ms = [1e3 * rig.latencies_s[n] for n in numbers if n in rig.latencies_s]
             memory_mb.append(rig.depth.memory_info().rss // 2**20)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import torch
 
+from adaptive_depth_ros.cli.terminal import print_table
+
 SIZES = ((640, 480), (1242, 375), (1920, 1080), (3840, 2160))
 # Run by a small process, since a child's peak memory starts at its parent's.
 _PEAK_MEMORY = (
@@ -31,6 +33,14 @@ def median_ms(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str
                 job()
                 times[name].append(time.perf_counter() - started_s)
     return {name: statistics.median(values) * 1e3 for name, values in times.items()}
+
+
+def print_times(jobs: Mapping[str, Callable[[], object]], rounds: int) -> None:
+    """`median_ms`, also as multiples of the first job's."""
+    times = median_ms(jobs, rounds)
+    first_ms = next(iter(times.values()))
+    rows = ((name, f"{ms:.2f}", f"{ms / first_ms:.2f}") for name, ms in times.items())
+    print_table(("640x480 unless named", "ms", "times ours"), rows)
 
 
 def time_command(*arguments: object) -> tuple[float, int]:

@@ -14,7 +14,11 @@ from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.networks.dinov2 import onnx_runtime
 from adaptive_depth_ros.networks.dinov2.encoder import load_encoder
+from adaptive_depth_ros.networks.dinov2.int8 import CALIBRATION
 from adaptive_depth_ros.networks.dinov2.torch_runtime import TorchNetwork
+from adaptive_depth_ros.networks.protocol import Network
+from adaptive_depth_ros.networks.tensor_files import reading
+from adaptive_depth_ros.pretraining.calibration import layer_inputs
 from adaptive_depth_ros.pretraining.rendering.frames import render
 
 UNSEEN_SEED = 9_000_000
@@ -35,7 +39,15 @@ def test_unseen_scenes_get_their_metres_and_an_honest_error(estimator):
 
 def test_int8_stays_near_float32(estimator, photo):
     exact = DepthEstimator(estimator.settings, runtime="torch")(photo.image, photo.camera)
-    assert score(estimator(photo.image, photo.camera).metres, exact.metres)["abs_rel"] < 0.04
+    assert score(estimator(photo.image, photo.camera).metres, exact.metres)["abs_rel"] < 0.025
+
+
+def test_the_int8_calibration_is_that_of_the_encoder(encoder):
+    measured = layer_inputs(encoder, map(render, range(4)))
+    with reading(CALIBRATION, "") as (stored, _):
+        assert stored.keys() == measured.keys()
+        for name, values in stored.items():
+            assert (measured[name] - values).norm() < 0.5 * values.norm(), name
 
 
 def test_half_precision_stays_near_float32(estimator, photo):
@@ -192,7 +204,13 @@ def test_one_encoder_pass_a_frame_unless_the_domain_changes(estimator, photo, tm
     Bank(tmp_path).add(scaled_domain(estimator, "garage", 2.0, photo))
     mine, used = DepthEstimator(bank=tmp_path, device="cpu"), []
     network = mine.network
-    mine.network = lambda *arguments: used.append(arguments[2].name) or network(*arguments)
+
+    class Counting(Network):
+        def __call__(self, *query):
+            used.append(query[2].name)
+            return network(*query)
+
+    mine.network = Counting()
     for _ in range(3):
         mine(photo.image, photo.camera, stream=True)
     assert used == ["base", "garage", "garage", "garage"]

@@ -19,7 +19,7 @@ from adaptive_depth_ros.geometry.calibration import LensSource
 from adaptive_depth_ros.geometry.masks import read_mask
 from adaptive_depth_ros.geometry.pictures import Size, check_size
 from adaptive_depth_ros.recordings.inputs import open_recording
-from adaptive_depth_ros.settings import CameraSettings, ModelSettings, RangeSettings
+from adaptive_depth_ros.settings import CameraSettings, ModelSettings, RangeSettings, Settings
 
 _USUAL_SIZE = (640, 480)
 
@@ -86,8 +86,8 @@ def export(
         from adaptive_depth_ros import exporting
         from adaptive_depth_ros.estimator import DepthEstimator
 
-        values = asdict(model) | {"device": "cpu", "runtime": "torch"}
-        estimator = DepthEstimator(domain=domain, quality=quality.value, covers=covers, **values)
+        chosen = Settings(**asdict(model), domain=domain, quality=quality.value, covers=covers)
+        estimator = DepthEstimator(chosen, device="cpu", runtime="torch")
         name = exporting.export(estimator, frame, draft)
     console.print(
         f"{' and '.join(exporting.FILES)} for {frame.camera.width}x{frame.camera.height} pictures "

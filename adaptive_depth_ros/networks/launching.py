@@ -28,13 +28,15 @@ class _Replay:
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The first call runs eagerly, since libraries cannot start up inside a capture."""
-        before, self._given = self._given, inputs
         if not self._buffers:
-            self._buffers = [tensor.to(self._device, copy=True) for tensor in inputs]
-            return self._function(*self._buffers)
-        for buffer, tensor, held in zip(self._buffers, inputs, before, strict=True):
+            buffers = [tensor.to(self._device, copy=True) for tensor in inputs]
+            results = self._function(*buffers)
+            self._buffers, self._given = buffers, inputs
+            return results
+        for buffer, tensor, held in zip(self._buffers, inputs, self._given, strict=True):
             if tensor is not held:
                 buffer.copy_(tensor, non_blocking=True)
+        self._given = inputs
         if self._graph is None:
             # Freeing a forgotten stream's graph inside the capture would abort it.
             gc.collect()
@@ -83,13 +85,10 @@ class Launcher:
             finished = prepared(staging, *inputs)
             return lambda: finished
         stream.wait_stream(torch.cuda.current_stream(self._device))
-        try:
-            with torch.cuda.stream(stream):
-                results = prepared(staging, *inputs)
-                copies = [one.to("cpu", non_blocking=True) for one in results[:to_host]]
-                copies += [one.clone() for one in results[to_host:]]
-        except torch.OutOfMemoryError as error:
-            raise ModelError("the GPU is out of memory; free some, or choose device cpu") from error
+        with torch.cuda.stream(stream):
+            results = prepared(staging, *inputs)
+            copies = [one.to("cpu", non_blocking=True) for one in results[:to_host]]
+            copies += [one.clone() for one in results[to_host:]]
         done = stream.record_event()
 
         def wait() -> Sequence[Tensor]:
@@ -108,5 +107,8 @@ def in_batches(
     kinds, batches = [*map(kind_of, items)], defaultdict[Hashable, list[_Item]](list)
     for kind, item in zip(kinds, items, strict=True):
         batches[kind].append(item)
-    results = {kind: iter(launch(batch)) for kind, batch in batches.items()}
+    try:
+        results = {kind: iter(launch(batch)) for kind, batch in batches.items()}
+    except torch.OutOfMemoryError as error:
+        raise ModelError("the GPU is out of memory; free some, or choose device cpu") from error
     return [next(results[kind]) for kind in kinds]

@@ -1,11 +1,12 @@
 """Each CUDA path against the CPU. These need no ROS and, given ENCODER_DIR, no network."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from builders import place_frames
+from builders import place_frames, scaled_domain
 
 from adaptive_depth_ros import DepthEstimator
 from references.covers import covered
@@ -104,3 +105,17 @@ def test_resets_free_their_graphs(pair):
         held.append(torch.cuda.memory_allocated())
     assert depth.state["updates"] == 3
     assert held[-1] <= held[1]
+
+
+def test_cameras_that_start_together_equal_the_cpus(pair):
+    frame, rig = motorcycle_at(640, 480), [DepthEstimator(sharing=pair[0]) for _ in range(4)]
+    garage, alone = scaled_domain(pair[1], "garage", 2.0, frame), DepthEstimator(sharing=pair[1])
+    alone.try_out(garage)
+    for one in rig[2:]:
+        one.try_out(garage)
+    # The first round is eager, the second is recorded, and the third is replayed.
+    for step in range(3):
+        frames = [replace(frame, image=np.roll(frame.image, 90 * (n + step), 1)) for n in range(4)]
+        jobs = [one.admit(own, stream=False) for one, own in zip(rig, frames, strict=True)]
+        for n, depth in enumerate(DepthEstimator.start(jobs)):
+            assert gap(depth(), (pair[1] if n < 2 else alone).of(frames[n], stream=False)) < 0.005

@@ -61,7 +61,7 @@ class TorchNetwork(Network):
 
     def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
         """See `Network`."""
-        return self._launch([Query(image, camera, weights, quality)])[0]()
+        return self.start([Query(image, camera, weights, quality)])[0]()
 
     def start(self, queries: Sequence[Query]) -> list[Pending]:
         """Pictures of one size under one domain run as a batch."""

@@ -1,20 +1,13 @@
-"""What our frame time is compared with. Each goes from host pixels to full-size host depth."""
+"""DSSP as its paper describes it, from host pixels to full-size host depth."""
 
 from pathlib import Path
 
-import cv2
-import numpy as np
 import torch
 from torch.nn import functional
-from transformers import (
-    DepthAnythingConfig,
-    DepthAnythingForDepthEstimation,
-)
 
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.dssp.literal import domain_identity
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Pixels
-from adaptive_depth_ros.networks.dinov2 import encoder as dino
 from adaptive_depth_ros.networks.dinov2.decoder import join_taps
 from adaptive_depth_ros.networks.dinov2.inputs import (
     input_camera,
@@ -49,27 +42,3 @@ class LiteralDssp:
         return (
             functional.interpolate(depth_m, pixels.shape[:2], mode="bilinear")[0, 0].cpu().numpy()
         )
-
-
-class Peer:
-    """The frame path of depth_anything_v2_ros2 with its Small model, under random weights."""
-
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
-        self._model = DepthAnythingForDepthEstimation(DepthAnythingConfig()).to(device).eval()
-
-    @torch.inference_mode()
-    def __call__(self, pixels: Pixels, size: tuple[int, int] | None = None) -> Floats:
-        """At its usual short side of 518, or at `size`."""
-        height, width = pixels.shape[:2]
-        patches = 518 / min(height, width) / dino.PATCH
-        size = size or (round(width * patches) * dino.PATCH, round(height * patches) * dino.PATCH)
-        image = cv2.resize(
-            np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) / 255.0, np.float64),
-            size,
-            interpolation=cv2.INTER_CUBIC,
-        )
-        planes = ((image - dino.IMAGENET_MEAN) / dino.IMAGENET_STD).transpose(2, 0, 1)
-        batch = torch.from_numpy(np.ascontiguousarray(planes, np.float32))[None].to(self._device)
-        depth = self._model(batch).predicted_depth[None]
-        return functional.interpolate(depth, (height, width), mode="bilinear")[0, 0].cpu().numpy()
