@@ -83,7 +83,7 @@ class _Exported(nn.Module):
     def forward(self, picture: Tensor) -> tuple[Tensor, ...]:
         picture = _turned(self.rectify(picture.float()), self._turns)
         inverse, error, descriptor, doubt, cells, *_ = self.network.inverse(picture, *self._inputs)
-        doubt = doubt * self.doubt_factor(descriptor[0])
+        doubt = doubt * self.doubt_factor(descriptor[0], inverse[0])
         inverse = torch.maximum(inverse, lacks_relief(cells, doubt).float() / BLOCKED_M)
         error = (error.square() + doubt.square()).sqrt()[:, None]
         error = functional.interpolate(error, inverse.shape[1:], mode="bilinear")[:, 0]

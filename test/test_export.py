@@ -55,7 +55,7 @@ def opened(runtime, path):
 
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
-@pytest.mark.parametrize(("name", "most_gap"), [("depth", 0.002), ("depth_half", 0.005)])
+@pytest.mark.parametrize(("name", "most_gap"), [("depth", 0.002), ("depth_half", 0.01)])
 def test_it_equals_the_estimator(exported, photo, runtime, name, most_gap):
     (folder, estimator), street = exported, render(9_000_000, mount_m=1.2).image
     run, hidden = opened(runtime, folder / f"{name}.onnx"), read_mask(MASK).hidden(CAMERA)

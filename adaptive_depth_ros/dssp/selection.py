@@ -139,15 +139,17 @@ class Router:
         name = self._names[nearest] if novelty <= NOVEL_BEYOND else BASE
         return Match(name, novelty, dict(zip(self._names, ranked.tolist(), strict=True)))
 
-    def doubt_factor(self, descriptor: Tensor) -> Tensor:
-        """`Selection.doubt_factor` from a descriptor alone, for an exported graph."""
+    def doubt_factor(self, descriptor: Tensor, inverse_m: Tensor) -> Tensor:
+        """`Selection.doubt_factor` after `match`, without branches, for an exported graph."""
         if not self._names:
             return torch.ones(())
-        whitening, centres, factors, radii = (
+        whitening, centres, factors, radii, reaches_m = (
             torch.from_numpy(one.astype(np.float32))
-            for one in (self._whitening, self._centres, self._factors, self._radii)
+            for one in (self._whitening, self._centres, self._factors, self._radii, self._reaches_m)
         )
         distances = (centres - descriptor[None] @ whitening).square().sum(1).sqrt()
+        shares = (inverse_m[::16, ::16, None] * reaches_m > 1).float().mean((0, 1))
+        factors = torch.where(shares > 1 - _REACHING_SHARE, factors * _OUT_OF_PLACE, factors)
         novelty = (distances / radii).index_select(0, (distances * factors).argmin(0, True))
         (low, high), (least, most) = _NOVELTIES, _DOUBT_FACTORS
         return least + (most - least) * ((novelty - low) / (high - low)).clamp(0, 1)

@@ -80,7 +80,8 @@ class CoverNet(nn.Module):
 
     def logits(self, pixels: Tensor) -> Tensor:
         """The same from (B, H, W, 3) of any type, as (B, H / CELL, W / CELL)."""
-        return self(pixels.movedim(-1, 1).float())[:, 0]
+        # It reads the finest steps between pixels, and has only seen whole levels.
+        return self(pixels.movedim(-1, 1).float().round())[:, 0]
 
 
 def _doubled(values: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class Shrink(nn.Module):
         self.down = nn.Buffer(_along(1, before, after))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """(B, H, W, 3) in 0..255 to the same at the other size, in whole levels."""
+        """(B, H, W, 3) in 0..255 to the same at the other size."""
         rows = self.down @ pictures.to(self.down.dtype).flatten(2)
         planes = rows.unflatten(2, (-1, 3)).movedim(-1, 1).contiguous()
-        return (planes @ self.across).round().movedim(1, -1)
+        return (planes @ self.across).movedim(1, -1)

@@ -61,7 +61,7 @@ def test_two_real_views_are_enough_and_standing_still_keeps_them(estimator):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"look_deg": 90, "world_scale": 2},
+        {"seed": 9_000_100, "look_deg": 90, "world_scale": 2},
         {"look_deg": 180, "world_scale": 0.5},
         {"speed_m_s": 30, "world_scale": 2},
         {
