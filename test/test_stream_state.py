@@ -17,7 +17,9 @@ NO_FLOOR = np.array([[False], [True], [True]])
 def test_camera_height_holds_through_a_change_of_domain(two_places, domains, hidden):
     estimator, street, _ = two_places
     mine = DepthEstimator(sharing=estimator, domain=domains[0], camera_height=0.8)
-    before = streamed(mine, [street] * 10)[-1]
+    # A still picture's scale would lag behind the floor's first frames.
+    dimmer = replace(street, image=street.image // 8 * 7)
+    before = streamed(mine, [dimmer] * 9 + [street])[-1]
     mine.change(domain=domains[1])
     after = streamed(mine, [street], hidden=hidden)[0]
     assert (after.domain, after.state["ground"]) == (domains[1], hidden is None)

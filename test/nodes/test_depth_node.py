@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -27,6 +26,7 @@ from adaptive_depth_ros.nodes.obstacle_outputs import ObstacleOutputs
 from adaptive_depth_ros.nodes.outputs import Outputs
 from adaptive_depth_ros.nodes.pose_feed import PoseFeed
 from adaptive_depth_ros.nodes.stream import Stream
+from adaptive_depth_ros.nodes.turns import Turns
 from adaptive_depth_ros.settings import NODE_SETTINGS
 
 
@@ -190,13 +190,13 @@ def test_a_stalled_worker_is_an_error(robot, photo, estimator):
     with ExitStack() as stack:
         values = {spec.name: spec.default for spec in specs(*NODE_SETTINGS["depth"])}
         values["image_topic"] = "camera/image"
-        turns, release = stack.enter_context(ThreadPoolExecutor(1)), threading.Event()
+        turns, release = Turns(), threading.Event()
         mine, outputs = DepthEstimator(sharing=estimator), Outputs(robot.node, "", values)
         shared = (turns, partial(PoseFeed, robot.node), ObstacleOutputs(robot.node, values))
         stream = Stream(robot.node, "", values, mine, outputs, *shared, lambda: None)
         stack.enter_context(closing(stream))
         stack.callback(release.set)
-        turns.submit(release.wait)
+        turns.submit(DepthEstimator(sharing=estimator).admit(photo, stream=False), release.wait)
         robot.listen(Image, "depth/image")
         robot.show_frame(photo)
         robot.until(lambda: "stalled" in stream.diagnose([])[0].message)
