@@ -71,10 +71,10 @@ def _row(rig: Rig, estimator: DepthEstimator, size: tuple[int, int], *, jpeg: bo
     rig.ask(data)
     rig.inside_ms.clear()
     # One frame at a time, so that the camera and the subscriber rest while the node works.
-    for _ in range(_FRAMES // 10):
-        latencies_ms += [1e3 * (rig.ask(data) or np.nan) for _ in range(10)]
-        rig.wait(bool, 0.1)
-        alone_ms += _api_ms(still, estimator, 10)
+    for _ in range(_FRAMES):
+        latencies_ms.append(1e3 * (rig.ask(data) or np.nan))
+        rig.wait(bool, 0.05)
+        alone_ms += _api_ms(still, estimator, 1)
     api_ms, inside_ms = np.median(alone_ms), np.median(rig.inside_ms)
     numbers = rig.stream(lambda _: data, 2 * _CAMERA_HZ, _CAMERA_HZ)
     rig.wait(bool, 0.7)

@@ -1,12 +1,14 @@
 """The depth node's output topics."""
 
 import array
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from numpy.typing import NDArray
 from rclpy.node import Node
+from rclpy.serialization import serialize_message
 from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2, PointField
 from std_msgs.msg import Header
@@ -34,11 +36,18 @@ _IMAGES: dict[str, Callable[[Depth], NDArray]] = {
 }
 
 
-def _with_data(kind: type, header: Header, fields: Fields) -> Message:
+def _cloud(header: Header, points: NDArray) -> Message:
     # rclpy checks any other type of `data` byte by byte.
-    data = array.array("B")
+    data, fields = array.array("B"), cloud_fields(points, PointField)
     data.frombytes(fields["data"])
-    return kind(header=header, **fields | {"data": data})
+    return PointCloud2(header=header, **fields | {"data": data})
+
+
+def _serialised_image(header: Header, fields: Fields) -> bytes:
+    """Rclpy would copy the pixels three times. They are the last field, after their count."""
+    data, mark = fields["data"], b"\xff" * 8
+    short = serialize_message(Image(header=header, **fields | {"data": mark}))
+    return b"".join([short[: short.index(mark) - 4], len(data).to_bytes(4, sys.byteorder), data])
 
 
 def diagnostic(
@@ -88,8 +97,9 @@ class Outputs:
     ) -> None:
         """Publish one frame's depth under its input's header."""
         for topic in (topic for topic in topics if topic not in _OF_OBSTACLES):
+            message: Message
             if topic in _IMAGES:
-                message = _with_data(Image, header, image_fields(_IMAGES[topic](depth)))
+                message = _serialised_image(header, image_fields(_IMAGES[topic](depth)))
             elif topic == "depth/camera_info":
                 fields = info_fields(depth.camera)
                 message = CameraInfo(header=header, **fields | {"d": fields["d"].tolist()})
@@ -97,7 +107,7 @@ class Outputs:
                 points = cloud_points(
                     depth.metres, depth.image, depth.camera, self._values["cloud_stride"]
                 )
-                message = _with_data(PointCloud2, header, cloud_fields(points, PointField))
+                message = _cloud(header, points)
             else:
                 values = {
                     "domain": depth.domain,
@@ -114,7 +124,7 @@ class Outputs:
         stamp = stamp or Time(nanoseconds=obstacles.stamp_ns).to_msg()
         header = Header(stamp=stamp, frame_id=obstacles.frame_id)
         if topic == OBSTACLE_TOPIC:
-            message = _with_data(PointCloud2, header, cloud_fields(obstacles.points(), PointField))
+            message = _cloud(header, obstacles.points())
         else:
             fields = scan_fields(obstacles.scan())
             fields |= {name: fields[name].tolist() for name in ("ranges", "intensities")}
