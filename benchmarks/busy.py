@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+import psutil
 import typer
 
 from adaptive_depth_ros.cli.terminal import print_table
@@ -20,6 +21,7 @@ from benchmarks.timing import SIZES, time_command
 from references.scenes import motorcycle_at
 
 _RATE_HZ, _SECONDS, _TURNS = 30, 10, 3
+_Rows = list[tuple[str, str]]
 
 
 @contextmanager
@@ -54,21 +56,45 @@ def _depth_rate(rig: Rig, data: bytes) -> float:
     return sum(number in rig.latencies_s for number in numbers) / _SECONDS
 
 
-def _node_rows(bag: Path) -> list[tuple[str, str]]:
+def _steps_during(rig: Rig, work: Callable[[], object]) -> float:
+    before = int(rig.progress["done"])
+    work()
+    return int(rig.progress["done"]) - before
+
+
+def _trainer_rows(rig: Rig, worker: psutil.Process, depth_rate: Callable[[], float]) -> _Rows:
+    rest, alone, beside = partial(rig.wait, bool, _SECONDS), list[float](), list[float]()
+    row = _row("trainer node", partial(_steps_during, rig, rest), 2)
+    idle = _steps_during(rig, rest)
+    steps = 0.0
+    for _ in range(_TURNS):
+        steps += _steps_during(rig, lambda: beside.append(depth_rate()))
+        worker.suspend()
+        alone.append(depth_rate())
+        worker.resume()
+    return [
+        row,
+        ("depth node, while the trainer learns", f"{sum(beside) / sum(alone):.0%}"),
+        ("trainer node, while depth takes what it can", f"{steps / _TURNS / idle:.0%}"),
+    ]
+
+
+def _node_rows(bag: Path) -> _Rows:
     data = serialised(motorcycle_at(*SIZES[0]).image)
-    with tempfile.TemporaryDirectory() as bank, ros_context([]), depth_rig(bank=bank) as rig:
+    with (
+        tempfile.TemporaryDirectory() as bank,
+        ros_context([]),
+        depth_rig(bank=bank) as rig,
+        node_process("trainer", {"bank": bank, "bag": str(bag), "domain": "busy"}) as trainer,
+    ):
         rig.subscribe()
         rig.plug_in(jpeg=False)
         # The first frames also pay for the check for turned pictures.
-        _depth_rate(rig, data)
-        rows, alone, beside = [_row("depth node", lambda: _depth_rate(rig, data), _TURNS)], 0.0, 0.0
-        for _ in range(_TURNS):
-            alone += _depth_rate(rig, data)
-            with node_process("trainer", {"bank": bank, "bag": str(bag), "domain": "busy"}):
-                rig.start_learning()
-                rig.wait(lambda: rig.trainer_stage == "training", 300)
-                beside += _depth_rate(rig, data)
-    return [*rows, ("depth node, while the trainer learns", f"{beside / alone:.0%}")]
+        (depth_rate := partial(_depth_rate, rig, data))()
+        row = _row("depth node", depth_rate, _TURNS)
+        rig.start_learning()
+        rig.wait(lambda: rig.progress.get("stage") == "training", 300)
+        return [row, *_trainer_rows(rig, psutil.Process(trainer.pid).children()[0], depth_rate)]
 
 
 def main(bag: Annotated[Path, typer.Argument(help="A bag with true depth.")]) -> None:

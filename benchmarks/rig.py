@@ -53,7 +53,7 @@ class Rig:
         self.figures: dict[str, str] = {}
         """The node's last diagnostics."""
         self.inside_ms: list[float] = []
-        self.trainer_stage = ""
+        self.progress: dict[str, str] = {}
         self._camera: Any = None
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
@@ -82,16 +82,13 @@ class Rig:
         self.node.create_subscription(PointCloud2, "depth/points", lambda _: None, 5, raw=True)
 
     def start_learning(self) -> None:
-        """Tell a trainer node to begin, and follow its `trainer_stage`."""
+        """Tell a trainer node to begin, and follow its `progress`."""
 
         def on_progress(message: DiagnosticArray) -> None:
-            self.trainer_stage = {p.key: p.value for p in message.status[0].values}["stage"]
+            self.progress = {pair.key: pair.value for pair in message.status[0].values}
 
-        self.trainer_stage = ""
         self.node.create_subscription(DiagnosticArray, "trainer/progress", on_progress, 5)
         client = self.node.create_client(Trigger, "trainer/learn")
-        # A trainer that has just ended may still be listed.
-        self.wait(bool, 3)
         self.wait(client.service_is_ready, 10)
         client.call_async(Trigger.Request())
 

@@ -11,12 +11,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from adaptive_depth_ros.cameras import camera_values
+from adaptive_depth_ros.cores import run_only_on_idle_cores
 from adaptive_depth_ros.declarations import pick
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.progress import Progress
 from adaptive_depth_ros.settings import NODE_SETTINGS
-
-_NICENESS = 10
 
 
 def _send(**update: object) -> None:
@@ -31,7 +30,7 @@ def _end_with_parent(scratch: str) -> None:
 
 def main() -> None:
     """Learn one domain. The last line has a `message`."""
-    os.nice(_NICENESS)
+    run_only_on_idle_cores()
     job = json.loads(sys.argv[1])
     # An unpacked bag then lies where the node can remove it, however this process ends.
     tempfile.tempdir = job["scratch"]

@@ -58,7 +58,8 @@ def test_refusals_cancelling_and_deaths_leave_the_trainer_ready(robot, place, tm
     robot.set("trainer", bag=str(place))
     assert robot.call(Trigger, "trainer/learn").success
     reaches(robot, "checking", "training")
-    assert trainer.children()[0].nice() > trainer.nice()
+    threads = trainer.children()[0].threads()
+    assert {os.sched_getscheduler(one.id) for one in threads} == {os.SCHED_IDLE}
     assert robot.call(Trigger, "trainer/cancel").success
     reaches(robot, "cancelled")
     assert not trainer.children()
