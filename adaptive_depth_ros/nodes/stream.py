@@ -40,8 +40,7 @@ from adaptive_depth_ros.settings import CameraSettings, OutputSettings
 class Stream:
     """One camera while the node is active.
 
-    A frame is decoded while the one before it is
-    estimated, and published while the next is.
+    A frame is decoded while the one before it is estimated, and published while the next is.
 
     `turns` runs the network for every camera. `poses` gives the feed of an odometry topic, which
     they share too, as they do the `obstacles`.
