@@ -384,5 +384,7 @@ def _rectified(frame: Frame, odometry: Odometry | None) -> Frame:
         raise SettingsError("range_m must be a (height, width) array")
     if range_m is not None and hidden is not None:
         range_m = hide(np.array(range_m, np.float32), hidden)
-    used = Frame("", image, camera, range_m=range_m, odometry=odometry, hidden=hidden)
+    used = Frame(
+        "", image, camera, frame.stamp_ns, range_m=range_m, odometry=odometry, hidden=hidden
+    )
     return replace(used, mount=frame.mount, turns=frame.turns).rectified()

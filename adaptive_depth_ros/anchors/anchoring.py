@@ -160,7 +160,7 @@ class Anchors:
                 resize_nearest(prediction.depth_m, *cells.shape[::-1]).copy(), frame.hidden
             )
             view = View.of(frame.image, frame.camera, cells.shape)
-            seen = self._motion(view, cells, ~np.isfinite(small_m), frame.odometry)
+            seen = self._motion(view, cells, ~np.isfinite(small_m), frame.odometry, frame.stamp_ns)
         if not (ranged or seen):
             return _Measured()
         if seen and not (seen.confirmed or ranged):

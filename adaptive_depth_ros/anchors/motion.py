@@ -19,12 +19,14 @@ from adaptive_depth_ros.geometry.poses import (
     displacement,
     length,
     relative,
+    rotation_vector,
     scaled,
 )
 
 _KEYFRAME_DEPTHS, _KEYFRAME_RAD = 0.025, 0.15
 """A new keyframe follows this much travel, as a share of the scene's depth, or this turn."""
 _KEYFRAMES = 4
+_MOST_RETIMING = 10
 _JUMP_STEPS, _LEAST_JUMP_M = 5, 0.2
 _LEVEL_WAYS = np.array([[0, 0, 1], [0, 0, -1], [1, 0, 0], [-1, 0, 0]], float)
 """How a camera whose mount is unknown may be moving."""
@@ -61,11 +63,14 @@ class Motion:
         self._pose = self._step = np.eye(4)
         """The last frame by the pictures, and the step to it."""
         self._odometry, self._reported_m, self._jumped = Odometry(np.eye(4)), 0.0, False
+        self._stamp_ns: int | None = None
+        self._interval_ns = 0
 
     def __call__(
-        self, view: View, log_depth: Floats, unusable: Hidden, odometry: Odometry
+        self, view: View, log_depth: Floats, unusable: Hidden, odometry: Odometry, stamp_ns: int
     ) -> Triangulation | None:
         """Take in a frame, with the network's depth for each cell of `view`."""
+        self._retime(stamp_ns)
         if not np.isfinite(odometry.pose).all():
             # The pictures still carry the scale, as through any other fault.
             odometry = self._odometry
@@ -79,6 +84,16 @@ class Motion:
             self._lose(Fault.RESET if self._jumped else Fault.NO_TEXTURE)
         self._keep(view, log_depth)
         return None
+
+    def _retime(self, stamp_ns: int) -> None:
+        """Fit the last step to this frame's interval. A start that is far off can match falsely."""
+        last_ns, self._stamp_ns, before_ns = self._stamp_ns, stamp_ns, self._interval_ns
+        self._interval_ns = 0 if last_ns is None else stamp_ns - last_ns
+        if before_ns > 0 and self._interval_ns > 0:
+            ratio = np.clip(self._interval_ns / before_ns, 1 / _MOST_RETIMING, _MOST_RETIMING)
+            self._step = displacement(
+                ratio * rotation_vector(self._step), ratio * self._step[:3, 3]
+            )
 
     def _advance(self, odometry: Odometry) -> list[Pose]:
         """The steps that the camera may have made, the likeliest first."""

@@ -111,6 +111,14 @@ def test_a_fault_is_named_and_what_was_learned_holds(run, drive, fault, named):
     assert error(drive[:16], depths, 9) < 0.16
 
 
+def test_the_pictures_carry_the_scale_over_frames_that_are_dropped_unevenly(run):
+    drive = driven(9_000_012, frames=28, rate_hz=30, speed_m_s=5)
+    frames = [drive[n] for n in (0, 2, 4, 6, 8, 10, 12, 13, 19, 20, 26, 27)]
+    depths = run(odometry.faulty(frames, "stuck", 6))
+    assert error(frames, depths, 8) < 0.16
+    assert min(depth.state["motion_points"] for depth in depths[8:]) > 50
+
+
 def test_a_wandering_tracker_is_blamed_for_its_length_or_its_direction(run, drive):
     depths = run(odometry.faulty(drive[:16], "tracker wanders", 8))
     faults = {fault.value for fault in (Fault.STUCK, Fault.SPINNING, Fault.MOUNT, Fault.SIGN)}
