@@ -17,9 +17,9 @@ from adaptive_depth_ros.geometry.poses import (
     Pose,
     angle_rad,
     displacement,
+    interpolate,
     length,
     relative,
-    rotation_vector,
     scaled,
 )
 
@@ -90,10 +90,8 @@ class Motion:
         last_ns, self._stamp_ns, before_ns = self._stamp_ns, stamp_ns, self._interval_ns
         self._interval_ns = 0 if last_ns is None else stamp_ns - last_ns
         if before_ns > 0 and self._interval_ns > 0:
-            ratio = np.clip(self._interval_ns / before_ns, 1 / _MOST_RETIMING, _MOST_RETIMING)
-            self._step = displacement(
-                ratio * rotation_vector(self._step), ratio * self._step[:3, 3]
-            )
+            ratio = min(max(self._interval_ns / before_ns, 1 / _MOST_RETIMING), _MOST_RETIMING)
+            self._step = interpolate(np.eye(4), self._step, ratio)
 
     def _advance(self, odometry: Odometry) -> list[Pose]:
         """The steps that the camera may have made, the likeliest first."""
