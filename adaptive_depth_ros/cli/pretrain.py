@@ -1,16 +1,18 @@
 """`adaptive-depth pretrain`, and the commands that prepare its data."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_faults, print_table, progress_bars
-from adaptive_depth_ros.errors import DepthError, RecordingError
+from adaptive_depth_ros.errors import DepthError, RecordingError, SettingsError
 from adaptive_depth_ros.files import new_folder
 from adaptive_depth_ros.geometry.calibration import LensSource
+from adaptive_depth_ros.geometry.camera import Camera
 from adaptive_depth_ros.progress import Progress
 from adaptive_depth_ros.recordings.folder import INDEX, LazyFrames, write_frame, write_index
 from adaptive_depth_ros.recordings.inputs import open_frames
@@ -70,6 +72,11 @@ def render(
         float | None,
         typer.Option(min=0.15, max=2.6, help="Camera height in metres. Default: any viewpoint."),
     ] = None,
+    scenes: Annotated[Literal["all", "streets", "rooms"], typer.Option()] = "all",
+    camera: Annotated[
+        tuple[int, int, float] | None,
+        typer.Option(metavar="WIDTH HEIGHT HFOV", help="In pixels and degrees. Default: any."),
+    ] = None,
     photos: Annotated[
         Path | None,
         typer.Option(
@@ -78,6 +85,7 @@ def render(
     ] = None,
 ) -> None:
     """Render streets and rooms with exact depth and sky, as a frame folder."""
+    from adaptive_depth_ros.pretraining.rendering import frames as drawing
     from adaptive_depth_ros.pretraining.rendering.dataset import write_rendered
 
     pictures = (
@@ -87,8 +95,12 @@ def render(
     )
     if photos and not pictures:
         raise RecordingError(f"no JPEG file below {photos}")
+    if camera and not (32 <= min(camera[:2]) <= max(camera[:2]) <= 4096 and 10 <= camera[2] <= 150):
+        raise SettingsError(f"camera is {camera}; allowed: 32 to 4096 pixels, 10 to 150 degrees")
+    lens = Camera.from_hfov(*camera) if camera else None
+    draw = partial(drawing.render, mount_m=mount, photos=pictures, camera=lens)
     with new_folder(out) as draft, progress_bars() as report:
-        for done in write_rendered(draft, range(first_seed, first_seed + frames), mount, pictures):
+        for done in write_rendered(draft, drawing.seeds_of(scenes, first_seed, frames), draw):
             report(Progress("rendering", done, frames))
 
 

@@ -49,6 +49,12 @@ class Scenario:
         """The width of a bin."""
         return self.far_m / self.bins
 
+    def view(self, camera: Camera) -> Camera:
+        """The input's camera: about the scenario's number of pixels, in the camera's shape."""
+        height = math.sqrt(self.height * self.width / camera.aspect) / STRIDE
+        rows, columns = (max(round(side), 2) for side in (height, height * camera.aspect))
+        return camera.resized(columns * STRIDE, rows * STRIDE)
+
 
 SCENARIOS = {"outdoor": Scenario(192, 640, 160, 80.0), "indoor": Scenario(320, 480, 40, 10.0)}
 
@@ -170,11 +176,9 @@ class ResnetNetwork(Network):
 
     @torch.no_grad()
     def __call__(self, image: Pixels, camera: Camera, *_: object) -> Prediction:
-        """The input has about the scenario's number of pixels, in the camera's shape."""
+        """See `Network`."""
         tail = self._network.tail
-        height = math.sqrt(tail.scenario.height * tail.scenario.width / camera.aspect) / STRIDE
-        rows, columns = (max(round(side), 2) for side in (height, height * camera.aspect))
-        view = camera.resized(columns * STRIDE, rows * STRIDE)
+        view = tail.scenario.view(camera)
         features = self._network.trunk(image_tensor(image, view.width, view.height, self._device))
         log_unit = math.log(view.focal / REFERENCE_FOCAL_PX)
         log_depth = tail.log_depth(features) + log_unit

@@ -60,7 +60,8 @@ def train_resnet(job: Job) -> bytes:
     network.train().encoder.eval()
     groups = [Group(part, _DECODER_RATE) for part in (network.layers, network.skips, network.tail)]
     groups.append(Group(network.encoder, _ENCODER_RATE if device.type == "cuda" else 0))
-    grid = (scenario.height // OUTPUT_PATCH, scenario.width // OUTPUT_PATCH)
+    view = scenario.view(next(iter(sources[0])).camera)
+    grid = (view.height // OUTPUT_PATCH, view.width // OUTPUT_PATCH)
 
     def loss(one: Batch) -> Tensor:
         features = network.tail.scales(network.trunk(vary_appearance(one.image, 0.5)))

@@ -2,14 +2,14 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import cv2
 from threadpoolctl import threadpool_limits
 
-from adaptive_depth_ros.pretraining.rendering.frames import render
+from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
 
 
@@ -18,18 +18,14 @@ def _use_one_thread() -> None:
     threadpool_limits(1)
 
 
-def _write(
-    seed: int, folder: Path, mount_m: float | None, photos: Sequence[Path]
-) -> dict[str, str | float]:
-    return write_frame(render(seed, mount_m, photos=photos), folder)
+def _write(seed: int, folder: Path, draw: Callable[[int], Frame]) -> dict[str, str | float]:
+    return write_frame(draw(seed), folder)
 
 
-def write_rendered(
-    folder: Path, seeds: range, mount_m: float | None = None, photos: Sequence[Path] = ()
-) -> Iterator[int]:
-    """Render one frame a seed into `folder`, yielding the count so far."""
+def write_rendered(folder: Path, seeds: range, draw: Callable[[int], Frame]) -> Iterator[int]:
+    """`draw` one frame a seed into `folder`, yielding the count so far."""
     rows, cores = [], len(os.sched_getaffinity(0))
-    write = partial(_write, folder=folder, mount_m=mount_m, photos=photos)
+    write = partial(_write, folder=folder, draw=draw)
     with multiprocessing.get_context("spawn").Pool(cores, _use_one_thread) as pool:
         for row in pool.imap(write, seeds, chunksize=8):
             rows.append(row)

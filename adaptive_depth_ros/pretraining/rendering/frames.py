@@ -33,21 +33,30 @@ def build(seed: int, photos: Sequence[Path] = ()) -> tuple[Scene, Vector]:
             return scene, (x, y, heading)
 
 
+def seeds_of(scenes: str, first: int, count: int) -> range:
+    """So many seeds from `first` on, of "streets", "rooms" or "all"."""
+    if scenes == "all":
+        return range(first, first + count)
+    first += first % 2 != (scenes == "rooms")
+    return range(first, first + 2 * count, 2)
+
+
 def render(
     seed: int,
     mount_m: float | None = None,
     furnish: Callable[[Scene], None] | None = None,
     photos: Sequence[Path] = (),
+    camera: Camera | None = None,
 ) -> Frame:
     """A seed's scene, from any viewpoint and in any weather, or from a given mount by day.
 
-    The mount changes nothing else, so that heights can be compared on the same scenes.
+    The mount and the `camera` change nothing else, so they can be compared on the same scenes.
     `furnish` may add solids, in a frame on the ground below a mounted camera with y ahead.
     """
     scene, place = build(seed, photos)
     width, height = scene.pick(*(_OUTDOOR_SIZES if scene.outdoors else _INDOOR_SIZES))
     hfov_deg = scene.between(48, 80) if scene.chance(0.7) else scene.between(32, 110)
-    camera = Camera.from_hfov(width, height, hfov_deg + 15 * (width > 2 * height))
+    camera = camera or Camera.from_hfov(width, height, hfov_deg + 15 * (width > 2 * height))
     pose, weather = mounted(scene, place, mount_m), Weather()
     if mount_m is None:
         pose = roaming(scene, pose, lens=0.6 / math.tan(math.radians(hfov_deg / 2)))
