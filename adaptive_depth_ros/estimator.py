@@ -18,7 +18,8 @@ from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path, check_names, pick, specs
 from adaptive_depth_ros.dorn.adaptation import Adaptation
 from adaptive_depth_ros.dorn.losses import PAPER_TERMS
-from adaptive_depth_ros.dssp.selection import NO_DOMAIN, Hysteresis, Selection, Selector
+from adaptive_depth_ros.dorn.supervision import Supervision
+from adaptive_depth_ros.dssp.selection import NO_DOMAIN, Selection, Selector
 from adaptive_depth_ros.errors import DecodeError, FrameError, ModelError, SettingsError
 from adaptive_depth_ros.frame import Depth, Frame
 from adaptive_depth_ros.geometry.camera import Camera, Floats, Hidden, Pixels
@@ -87,6 +88,7 @@ class DepthEstimator:
         adapts = settings.method == "dorn" and settings.adapt != "off"
         self._terms = set(settings.adapt_terms if adapts else ())
         self._offline = adapts and settings.adapt == "offline"
+        self._takes_points = "geometry" in self._terms and not self._offline
         self._state, self._changing = StreamState(), threading.Lock()
 
     def __call__(
@@ -176,8 +178,8 @@ class DepthEstimator:
         frame, state = replace(frame, mount=self._completed(frame.mount)), self._state
         state.advance(stamp_ns, turns)
 
-        seen, selection, prediction = self._select(frame, first_pass, state)
-        seen, covered = _uncovered(seen, find_covers())
+        selection, prediction = self._select(frame, first_pass, state)
+        seen, covered = _uncovered(frame, find_covers())
         log_depth = self._adapt(seen, selection.weights, prediction, state)
         anchored = self._anchor(seen, prediction, log_depth, state)
         if covered is not None:
@@ -211,43 +213,41 @@ class DepthEstimator:
 
     def _select(
         self, frame: Frame, first_pass: Started, state: StreamState
-    ) -> tuple[Frame, Selection, Prediction]:
-        """Step 1: run the network under the domain that fits. Gives the frame as it was shown."""
-        network, selector, query = self.network, self.selector, first_pass.query
-        if selector is None:
+    ) -> tuple[Selection, Prediction]:
+        """Step 1: run the network under the domain that fits."""
+        if (selector := self.selector) is None:
             state.enter(NO_DOMAIN)
-            return frame, NO_DOMAIN, first_pass.prediction()
-        if "despeckle" in self._terms:
-
-            def started(one: Frame) -> Started:
-                shown = query._replace(image=one.image)
-                return Started(shown, partial(network, *shown))
-
-            frame = state.despeckler(
-                frame, lambda one: selector(network, one, started(one), Hysteresis())[0].novelty
-            )
-            state.figures["filter"] = state.despeckler.chosen
-            first_pass = started(frame) if state.despeckler.chosen else first_pass
-        selection, prediction = selector(network, frame, first_pass, state.hysteresis)
+            return NO_DOMAIN, first_pass.prediction()
+        selection, prediction = selector(self.network, frame, first_pass, state.hysteresis)
         state.enter(selection)
         doubt = prediction.scale_error * selection.doubt_factor
-        return frame, selection, prediction._replace(scale_error=doubt)
+        return selection, prediction._replace(scale_error=doubt)
 
     def _adapt(
         self, frame: Frame, weights: Weights, prediction: Prediction, state: StreamState
     ) -> Tensor:
         """Step 2: each cell's log depth, under `dorn` from last layers that follow the stream."""
-        learned = state.learned
+        learned, log_depth = state.learned, prediction.log_depth
         if self._terms:
             state.counts.update(updates=0, skips=0, rollbacks=0)
-        wanted = learned.adaptation is None and not self._terms.isdisjoint(PAPER_TERMS)
-        if wanted and (layers := self.network.last_layers(weights)):
-            learned.adaptation = Adaptation(layers, self.settings, state.counts)
-        if learned.adaptation is None:
-            return prediction.log_depth
-        log_depth, figures = learned.adaptation(prediction, frame.image, frozen=self.frozen)
-        state.figures |= figures
+        if learned.adaptation is learned.supervision is None:
+            self._prepare(weights, state)
+        if learned.adaptation:
+            log_depth, figures = learned.adaptation(prediction, frame.image, frozen=self.frozen)
+            state.figures |= figures
+        if learned.supervision:
+            log_depth = learned.supervision(prediction, log_depth)
+            state.figures["adapted_share"] = learned.supervision.share
         return log_depth
+
+    def _prepare(self, weights: Weights, state: StreamState) -> None:
+        """The paper's losses and the points each train a copy of their own."""
+        learned, layers_of = state.learned, partial(self.network.last_layers, weights)
+        if not self._terms.isdisjoint(PAPER_TERMS) and (layers := layers_of()):
+            learned.adaptation = Adaptation(layers, self.settings, state.counts)
+        if self._takes_points and (layers := layers_of()):
+            guarded = self.settings.adapt_preset == "guarded"
+            learned.supervision = Supervision(layers, state.counts, guarded=guarded)
 
     def _anchor(
         self, frame: Frame, prediction: Prediction, log_depth: Tensor, state: StreamState
@@ -258,8 +258,7 @@ class DepthEstimator:
         elif self._offline:
             state.learned.correction = Correction()
         is_stream = state.stamp_ns is not None
-        tracks = is_stream and "temporal" in self._terms and not (self._offline or self.frozen)
-        return state.anchors(
+        anchored = state.anchors(
             frame,
             prediction,
             log_depth,
@@ -268,17 +267,15 @@ class DepthEstimator:
             if self.anchor_quality
             else self.settings,
             is_stream=is_stream,
-            tracks=tracks,
+            unaided=is_stream and self._takes_points and not self.frozen,
         )
+        if anchored.labels and (supervision := state.learned.supervision):
+            supervision.learn(prediction, anchored.labels)
+        return anchored
 
     def reset(self) -> None:
         """Forget the stream so far. This and all below are safe while another thread estimates."""
         self._state = StreamState()
-
-    @property
-    def takes_reduced(self) -> bool:
-        """Whether a frame's image may be a reduced copy. Specks are filtered at full size."""
-        return "despeckle" not in self._terms
 
     @property
     def catalogue(self) -> Catalogue:
@@ -330,10 +327,8 @@ def rig_estimators(settings: Mapping[str, Settings]) -> dict[str, DepthEstimator
 def _open_model(settings: Settings) -> tuple[Network, Selector | None]:
     folder = as_path(settings.model)
     if folder and (folder / resnet.FILE).is_file():
-        if settings.domain not in ("", BASE) or "despeckle" in settings.adapt_terms:
-            raise ModelError(
-                f"{folder} holds the ResNet-50 network, which has no domains to pin or despeckle by"
-            )
+        if settings.domain not in ("", BASE):
+            raise ModelError(f"{folder} holds the ResNet-50 network, which has no domains to pin")
         return resnet.ResnetNetwork(folder / resnet.FILE, settings), None
     catalogue = Catalogue.load(settings)
     selector = Selector(

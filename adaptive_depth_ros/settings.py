@@ -8,7 +8,7 @@ from adaptive_depth_ros.errors import SettingsError
 
 FEWEST_FRAMES = 15
 """That a domain is learned from."""
-_ADAPT_TERMS = ("smoothness", "entropy", "order", "temporal", "despeckle")
+_ADAPT_TERMS = ("smoothness", "entropy", "order", "geometry")
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,16 @@ class Settings(ModelSettings):
         "", "Select among these domains only, separated by commas. Empty: all.", live=True
     )
     selection: str = setting(
-        "centres",
-        "prompts is the DSSP paper's Eq. 19, for comparison only.",
-        choices=("centres", "prompts"),
+        "auto",
+        "prompts is the DSSP paper's Eq. 19, for comparison only. auto is centres, but Eq. 19 "
+        "among the domains of preset paper.",
+        choices=("auto", "centres", "prompts"),
     )
     shared_prompt: str = setting(
-        "own",
-        "newest runs old domains under the latest shared prompt, as in the paper. It forgets.",
-        choices=("own", "newest"),
+        "auto",
+        "newest runs old domains under the latest shared prompt, as in the paper, and forgets. "
+        "auto does so among the domains of preset paper.",
+        choices=("auto", "own", "newest"),
     )
     runtime: str = setting(
         "auto",
@@ -108,9 +110,8 @@ class Settings(ModelSettings):
     )
     adapt_losses: str = setting(
         "",
-        "Terms that need no labels, from smoothness, entropy, order, temporal and despeckle, "
-        "separated by commas; or none. Empty: smoothness and temporal; "
-        "under paper, the first three.",
+        "What dorn learns from: geometry, or the paper's smoothness, entropy and order, separated "
+        "by commas; or none. Empty: geometry; offline or under paper, the paper's three.",
     )
     adapt_rate: float = setting(1e-5, "Adam's rate on the paper's losses.", limits=(1e-8, 0.1))
     range_topic: str = setting("", "A PointCloud2, LaserScan or depth image to anchor depth to.")
@@ -162,7 +163,8 @@ class Settings(ModelSettings):
     @property
     def adapt_terms(self) -> tuple[str, ...]:
         """`adapt_losses` as names, whether or not the method adapts."""
-        usual = _ADAPT_TERMS[:3] if self.adapt_preset == "paper" else ("smoothness", "temporal")
+        is_papers = self.adapt_preset == "paper" or self.adapt == "offline"
+        usual = _ADAPT_TERMS[:3] if is_papers else _ADAPT_TERMS[3:]
         return tuple(self.adapt_losses.replace(",", " ").split()) or usual
 
 

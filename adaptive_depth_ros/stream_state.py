@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from adaptive_depth_ros.anchors.anchoring import Anchors
 from adaptive_depth_ros.anchors.correction import Correction
 from adaptive_depth_ros.dorn.adaptation import Adaptation
-from adaptive_depth_ros.dorn.despeckle import Despeckler
+from adaptive_depth_ros.dorn.supervision import Supervision
 from adaptive_depth_ros.dssp.selection import Hysteresis, Selection
 from adaptive_depth_ros.networks.protocol import Weights
 
@@ -19,6 +19,7 @@ class Learned:
     """What a stream has taught about one domain's weights. Under any others it would be wrong."""
 
     adaptation: Adaptation | None = None
+    supervision: Supervision | None = None
     correction: Correction = field(default_factory=Correction)
 
 
@@ -26,8 +27,8 @@ class StreamState:
     """All that one camera's frames leave behind, and what each event does to it.
 
     - A reset, which is also what deactivating a node does, replaces this whole object.
-    - A jump in time forgets what ties a frame to the last: its domain's hold, its filter, its
-      keyframes and its scale. The camera is the same, so the floor and what was `Learned` stay.
+    - A jump in time forgets what ties a frame to the last: its domain's hold, its keyframes
+      and its scale. The camera is the same, so the floor and what was `Learned` stay.
     - A frame of no stream, or one that is turned otherwise, is a jump, and forgets the floor too.
     - A change of domain takes up what was `Learned` under the new domain, if that is one of the
       last few. Anchors are carried into the new domain's metres, since their floor or their sensor
@@ -35,7 +36,7 @@ class StreamState:
     """
 
     def __init__(self) -> None:
-        self.hysteresis, self.despeckler = Hysteresis(), Despeckler()
+        self.hysteresis = Hysteresis()
         self.anchors, self.learned, self.counts = Anchors(), Learned(), Counter[str]()
         self.figures: dict[str, float] = {}
         """What was done to the frame in hand, for `Depth.state`. Nothing reads it back."""
@@ -52,7 +53,6 @@ class StreamState:
         last_ns, self.stamp_ns, self.figures = self.stamp_ns, stamp_ns, {}
         if stamp_ns is None or last_ns is None or not 0 <= stamp_ns - last_ns <= _LONGEST_GAP_NS:
             self.hysteresis.release()
-            self.despeckler = Despeckler()
             self.anchors.jump(keep_floor=stamp_ns is not None)
 
     def enter(self, selection: Selection) -> None:

@@ -16,12 +16,9 @@ from adaptive_depth_ros.learning.domain_fit import LearnRecipe, supervised_loss
 from adaptive_depth_ros.learning.stages import Training
 from adaptive_depth_ros.learning.training_set import Request, label, read_split
 from adaptive_depth_ros.learning.views import Batch, Source, Views
-from adaptive_depth_ros.networks.devices import mixed_precision
 from adaptive_depth_ros.networks.dinov2.model import Decoded, DomainWeights, PromptedModel
 from benchmarks.learners import Place, lengthened
 
-_FISHER_BATCHES = 8
-_EWC_WEIGHT = 100.0
 _REPLAYED_FRAMES, _REPLAYED_SHARE = 10, 1 / 3
 _HEADS = ("decoder.coarse", "decoder.regression", "decoder.ordinal", "adapter")
 
@@ -29,8 +26,8 @@ _HEADS = ("decoder.coarse", "decoder.regression", "decoder.ordinal", "adapter")
 class FineTuning:
     """One set of weights, trained on each place in turn."""
 
-    def __init__(self, empty_bank: Path, recipe: LearnRecipe) -> None:
-        self._estimator, self._recipe = DepthEstimator(bank=empty_bank), recipe
+    def __init__(self, empty_bank: Path, recipe: LearnRecipe, model: str) -> None:
+        self._estimator, self._recipe = DepthEstimator(bank=empty_bank, model=model), recipe
         encoder = self._estimator.selector_for().encoder
         self._network = PromptedModel(
             encoder, DomainWeights.of(self._estimator.catalogue.base).to(encoder.device)
@@ -76,8 +73,8 @@ class FineTuning:
 class Joint(FineTuning):
     """All `count` places at once, for as long as the other methods take over all of them."""
 
-    def __init__(self, empty_bank: Path, recipe: LearnRecipe, count: int) -> None:
-        super().__init__(empty_bank, recipe)
+    def __init__(self, empty_bank: Path, recipe: LearnRecipe, model: str, count: int) -> None:
+        super().__init__(empty_bank, recipe, model)
         self._count = count
 
     def _ready(self) -> bool:
@@ -86,32 +83,6 @@ class Joint(FineTuning):
     def _training(self) -> Training:
         plan = lengthened(self._recipe.plan, self._count)
         return Training(self._network, self._views([*self._sources.values()]), plan, self._loss)
-
-
-class Ewc(FineTuning):
-    """Fine-tuning that is pulled to the last stage's weights by their summed Fisher diagonal."""
-
-    def __init__(self, empty_bank: Path, recipe: LearnRecipe) -> None:
-        super().__init__(empty_bank, recipe)
-        self._fisher = {p: torch.zeros_like(p) for p in self._network.weights.parameters()}
-        self._held: dict[nn.Parameter, Tensor] = {}
-
-    def _training(self) -> Training:
-        network, device = self._network, self._network.encoder.device
-        if earlier := [*self._sources.values()][-2:-1]:
-            for batch in self._views(earlier).load(range(_FISHER_BATCHES), device):
-                with mixed_precision(device):
-                    prediction = network(batch.image / 255, batch.rays)
-                super()._loss(prediction, batch).backward()
-                for weight, fisher in self._fisher.items():
-                    fisher.add_(weight.grad.square() / _FISHER_BATCHES)  # type: ignore[union-attr]
-                network.zero_grad()
-            self._held = {weight: weight.detach().clone() for weight in self._fisher}
-        return super()._training()
-
-    def _loss(self, prediction: Decoded, batch: Batch) -> Tensor:
-        pull = sum((self._fisher[w] * (w - held).square()).sum() for w, held in self._held.items())
-        return super()._loss(prediction, batch) + _EWC_WEIGHT / 2 * pull
 
 
 class _PerDomain(nn.ModuleList):

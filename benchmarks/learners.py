@@ -1,9 +1,9 @@
 """What an incremental sequence runs, and our own method in that form."""
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.learning.domain_fit import LearnRecipe
@@ -39,25 +39,20 @@ class Learner(Protocol):
 
 @dataclass
 class Prompted:
-    """`learn` under a recipe, with nothing refused. A literal one also infers as the paper does."""
+    """`learn` under a recipe, with nothing refused."""
 
     bank: Path
     recipe: LearnRecipe
     model: str = ""
-    names: list[str] = field(default_factory=list)
 
     def learn(self, place: Place) -> float:
         """Time what lies between checking the data and judging the result."""
         model, ends_s = ModelSettings(model=self.model, bank=str(self.bank)), {}
-        request = Request([place.learn], place.name, LearnSettings(force=True), model)
+        settings = LearnSettings("paper" if self.recipe.literal else "quick", force=True)
+        request = Request([place.learn], place.name, settings, model)
         learn_domain(request, lambda p: ends_s.update({p.stage: time.monotonic()}), self.recipe)
-        self.names.append(place.name)
         return ends_s["training"] - ends_s["checking"]
 
     def estimator_for(self, _place: Place) -> DepthEstimator:
         """Selection is automatic."""
-        literal: dict[str, Any] = {"shared_prompt": "newest", "domains": ",".join(self.names)}
-        literal |= {} if self.model else {"selection": "prompts"}
-        return DepthEstimator(
-            model=self.model, bank=self.bank, **(literal if self.recipe.literal else {})
-        )
+        return DepthEstimator(model=self.model, bank=self.bank)

@@ -3,24 +3,17 @@
 import hashlib
 import tempfile
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import typer
-from scipy import ndimage
 
 from adaptive_depth_ros import DepthEstimator
 from adaptive_depth_ros.cli.terminal import console, print_table
 from adaptive_depth_ros.evaluation.metrics import Scores
-from adaptive_depth_ros.frame import Frame
-from adaptive_depth_ros.learning.domain_fit import PRESETS
-from adaptive_depth_ros.learning.learn import learn_domain
-from adaptive_depth_ros.learning.training_set import Request
 from adaptive_depth_ros.recordings.folder import write_frame, write_index
-from adaptive_depth_ros.settings import LearnSettings, ModelSettings
 from benchmarks.data import FAMILIAR, PLACES, DataFolder, MeasuringSet, load, measure
+from benchmarks.places import in_weather
 from benchmarks.timing import median_ms, time_command
 
 
@@ -66,43 +59,6 @@ def in_turn(data: Path, scratch: Path) -> None:
     console.print(f"pinned output is bit-identical after later learning: {same}")
 
 
-def prompts_ablation(data: Path, scratch: Path) -> None:
-    """The same steps with the prompts held still, and the prompts with nothing else."""
-    quick = PRESETS["quick"]
-    plans = {
-        "without prompts": replace(quick.plan, prompt_rate=0),
-        "prompts alone": replace(quick.plan, cached_steps=0, decoder_rate=0, adapter_rate=0),
-    }
-    rows = []
-    for label, plan in plans.items():
-        model, errors = ModelSettings(bank=str(scratch / label)), []
-        for place in PLACES:
-            request = Request(
-                [data / f"bags/{place}_learn"], place, LearnSettings(force=True), model
-            )
-            learn_domain(request, lambda _: None, replace(quick, plan=plan))
-            mean, _ = measure(DepthEstimator(bank=model.bank), load(data / f"bags/{place}_test"))
-            errors.append(f"{mean['abs_rel']:.4f}")
-        rows.append((label, *errors))
-    print_table(("AbsRel", *PLACES), rows)
-
-
-def in_weather(frame: Frame, weather: str) -> Frame:
-    """Fog with 75 m of visibility, or night under headlights, from the frame's own LiDAR."""
-    truth_m = np.asarray(frame.truth_m)
-    nearest = ndimage.distance_transform_edt(
-        np.isnan(truth_m), return_distances=False, return_indices=True
-    )
-    depth_m = ndimage.gaussian_filter(truth_m[tuple(nearest)], 5)[..., None]
-    clear = np.exp(-3 / 75 * depth_m)
-    grain = np.random.default_rng(frame.stamp_ns).normal(0, 3, frame.image.shape)
-    night = frame.image * (0.08 + 0.7 / (1 + (depth_m / 9) ** 2)) + grain
-    image = {"fog": frame.image * clear + 200 * (1 - clear), "night": night, "clear": frame.image}[
-        weather
-    ]
-    return replace(frame, image=image.clip(0, 255).astype(np.uint8))
-
-
 def look_alikes(data: Path, scratch: Path) -> None:
     """Learn fog and night from the start of one drive, and select on its end."""
     frames, bank = load(data / "bags/kitti_0005").frames, scratch / "weather"
@@ -125,7 +81,7 @@ def look_alikes(data: Path, scratch: Path) -> None:
 def main(data: DataFolder) -> None:
     """Print every table about learning. Nothing is left in any bank."""
     with tempfile.TemporaryDirectory() as scratch:
-        for experiment in (in_turn, look_alikes, prompts_ablation):
+        for experiment in (in_turn, look_alikes):
             experiment(data, Path(scratch))
 
 

@@ -55,7 +55,7 @@ class History:
         return last - first, last / first - 1
 
 
-def _test(learner: Learner, place: Place) -> tuple[Scores, Counter[str]]:
+def score_place(learner: Learner, place: Place) -> tuple[Scores, Counter[str]]:
     estimator, scores, domains = learner.estimator_for(place), [], Counter[str]()
     with open_recording(place.test, CameraSettings(), TruthSettings()) as recording:
         frames, _ = recording.spread(RangeSettings(max_frames=_MOST_TEST_FRAMES), Counter())
@@ -70,7 +70,7 @@ def run_sequence(learner: Learner, places: list[Place]) -> History:
     history = History()
     for count, place in enumerate(places, start=1):
         if (seconds := learner.learn(place)) is not None:
-            results = {seen.name: _test(learner, seen) for seen in places[:count]}
+            results = {seen.name: score_place(learner, seen) for seen in places[:count]}
             history.stages.append({name: scores for name, (scores, _) in results.items()})
             history.selected = {name: domains for name, (_, domains) in results.items()}
             history.seconds += seconds

@@ -11,7 +11,6 @@ from adaptive_depth_ros.anchors.blocked import BLOCKED_M, is_blocked
 from adaptive_depth_ros.anchors.correction import (
     Correction,
     Fit,
-    Points,
     choose_points,
     scale_update,
     without_wild,
@@ -20,12 +19,15 @@ from adaptive_depth_ros.anchors.floor import Floor
 from adaptive_depth_ros.anchors.fusion import fuse, remaining_error
 from adaptive_depth_ros.anchors.matching import View
 from adaptive_depth_ros.anchors.motion import Motion, Triangulation
-from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
+from adaptive_depth_ros.anchors.odometry_check import OdometryCheck
+from adaptive_depth_ros.anchors.parallax import NetworkScale
+from adaptive_depth_ros.anchors.steadiness import Steadier
 from adaptive_depth_ros.errors import FrameError
 from adaptive_depth_ros.frame import FARTHEST_M, Frame
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.ground import Ground, Mount
 from adaptive_depth_ros.geometry.pictures import hide, resize_nearest, resized, values_at
+from adaptive_depth_ros.geometry.points import Points
 from adaptive_depth_ros.networks.devices import one_thread
 from adaptive_depth_ros.networks.dinov2.decoder import CELLS
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, patch_grid
@@ -44,12 +46,15 @@ class Anchored(NamedTuple):
     corners: Floats | None
     fault: str
     figures: dict[str, float]
+    labels: Points | None
+    """The points of a new view, for the last layers to learn from."""
 
 
 class _Measured(NamedTuple):
     fit: Fit | None = None
     ranged: Points | None = None
     seen: Triangulation | None = None
+    labels: Points | None = None
 
 
 class Anchors:
@@ -61,12 +66,13 @@ class Anchors:
 
     def jump(self, *, keep_floor: bool) -> None:
         """Forget the frames before."""
-        self._motion, self._tracker, self._steadier = Motion(), ScaleTracker(), Steadier()
+        self._motion, self._steadier = Motion(OdometryCheck()), Steadier()
+        self._unaided: tuple[Motion, Correction] | None = None
         self._floor = self._floor if keep_floor else Floor()
 
     def rescale(self, log_ratio: float) -> None:
         """Follow a network that now puts everything farther by `log_ratio`."""
-        self._tracker = ScaleTracker()
+        self._unaided = None
         self._floor.rescale(math.exp(log_ratio))
         self._motion.check.rescale(log_ratio)
 
@@ -79,35 +85,30 @@ class Anchors:
         settings: Settings,
         *,
         is_stream: bool,
-        tracks: bool,
+        unaided: bool,
     ) -> Anchored:
         """Apply points, or what earlier ones taught; then the floor; then the frames before.
 
-        `log_depth` is the prediction's after adaptation. `tracks` asks for the temporal term.
+        `log_depth` is the prediction's after adaptation. A frame with neither odometry nor range
+        points may take its shape from the pictures `unaided`.
         """
         # Every network is anchored on a grid of the size of the shipped one's cells.
         rows, columns = patch_grid(frame.camera.aspect, PATCH_BUDGETS[settings.quality])
-        grid, measured = (CELLS * rows, CELLS * columns), _Measured()
+        grid, measured, shape = (CELLS * rows, CELLS * columns), _Measured(), _Measured()
         if frame.odometry or frame.range_m is not None:
-            with one_thread():
-                measured = self._measure(
-                    frame,
-                    prediction,
-                    log_depth.cpu().numpy(),
-                    grid,
-                    correction,
-                    settings.range_points,
-                )
-        (fit, ranged, seen), figures = measured, self._figures(frame, measured)
+            self._unaided = None
+            measured = self._measure(
+                frame, prediction, log_depth, grid, self._motion, correction, settings
+            )
+        elif unaided:
+            self._unaided = self._unaided or (Motion(NetworkScale()), Correction())
+            shape = self._measure(frame, prediction, log_depth, grid, *self._unaided, settings)
+        (fit, ranged, seen, _), figures = measured, self._figures(frame, measured)
         change = fit.correction if fit else correction.lasting(prediction.features, grid)
+        if shape.fit and shape.seen:
+            figures["parallax_points"] = len(shape.seen.points.places)
+            change = shape.fit.correction + (0 if change is None else change.mean())
         scale, changes = (1.0, []) if change is None else (math.exp(change.mean()), [change])
-
-        if tracks and not fit:
-            cells = sum(changes, resized(log_depth.cpu().numpy(), grid))
-            figures["temporal"] = shift = self._tracker(frame.image, frame.camera, cells)
-            changes.append(np.full_like(cells, shift))
-        else:
-            self._tracker = ScaleTracker()
         if log_depth is not prediction.log_depth:
             changes.append((log_depth - prediction.log_depth).cpu().numpy())
         depth_m, factor = hide(_in_metres(prediction, changes), frame.hidden), 1.0
@@ -117,7 +118,7 @@ class Anchors:
             figures["ground"] = int(self._observe(frame, depth_m, scale, is_measured))
             log_factor = scale_update(*self._floor.innovation(scale, is_measured=is_measured), fit)
             figures["height_factor"] = factor = math.exp(log_factor)
-        if is_stream and not (ranged or (seen and seen.own)):
+        if is_stream and not (ranged or (seen and seen.own) or (shape.seen and shape.seen.own)):
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor
@@ -137,38 +138,45 @@ class Anchors:
             else None,
             fault.value if fault else "",
             figures,
+            measured.labels or shape.labels,
         )
 
     def _measure(
         self,
         frame: Frame,
         prediction: Prediction,
-        log_depth: Floats,
+        log_depth: Tensor,
         grid: tuple[int, int],
+        motion: Motion,
         correction: Correction,
-        most: int,
+        settings: Settings,
     ) -> _Measured:
+        """Motion sees the frozen depth, so that its points owe nothing to what they have taught."""
         ranged = seen = None
-        cells = resized(log_depth, grid)
-        if frame.range_m is not None and (points := choose_points(frame.range_m, most)):
-            # Detail that the grid has lost is no error of the network's.
-            lost = values_at(log_depth, points.places) - values_at(cells, points.places)
-            ranged = without_wild(points._replace(log_depth=points.log_depth - lost), cells)
-            self._rejections += ranged is None
-        if frame.odometry:
-            small_m = hide(
-                resize_nearest(prediction.depth_m, *cells.shape[::-1]).copy(), frame.hidden
-            )
-            view = View.of(frame.image, frame.camera, cells.shape)
-            seen = self._motion(view, cells, ~np.isfinite(small_m), frame.odometry, frame.stamp_ns)
-        if not (ranged or seen):
-            return _Measured()
-        if seen and not (seen.confirmed or ranged):
-            correction = copy.copy(correction)
-        return _Measured(fuse(correction, prediction, cells, ranged, seen), ranged, seen)
+        fine = log_depth.cpu().numpy()
+        cells, frozen = resized(fine, grid), resized(prediction.log_depth.cpu().numpy(), grid)
+        with one_thread():
+            if frame.range_m is not None and (
+                points := choose_points(frame.range_m, settings.range_points)
+            ):
+                # Detail that the grid has lost is no error of the network's.
+                lost = values_at(fine, points.places) - values_at(cells, points.places)
+                ranged = without_wild(points._replace(log_depth=points.log_depth - lost), cells)
+                self._rejections += ranged is None
+            if frame.odometry or frame.range_m is None:
+                small_m = hide(resize_nearest(prediction.depth_m, *grid[::-1]).copy(), frame.hidden)
+                view = View.of(frame.image, frame.camera, grid)
+                seen = motion(view, frozen, ~np.isfinite(small_m), frame.odometry, frame.stamp_ns)
+            if not (ranged or seen):
+                return _Measured()
+            if seen and not (seen.confirmed or ranged):
+                correction = copy.copy(correction)
+            fit, labels = fuse(correction, prediction, frozen, cells, ranged, seen)
+        is_new = ranged or (seen and seen.confirmed and seen.own)
+        return _Measured(fit, ranged, seen, labels if is_new else None)
 
     def _figures(self, frame: Frame, measured: _Measured) -> dict[str, float]:
-        fit, ranged, seen = measured
+        fit, ranged, seen, _ = measured
         figures: dict[str, float] = {"range_points": 0, "range_rejections": self._rejections}
         if fit and ranged:
             figures |= {"range_points": len(ranged.places), "range_loss": fit.innovation}

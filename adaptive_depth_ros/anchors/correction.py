@@ -32,13 +32,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 from torch import Tensor
 from torch.nn import functional
 
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import median, resized, values_at
+from adaptive_depth_ros.geometry.points import Points
 
 # Standard deviations, in log depth.
 _LASTING_SCALE = 0.1
@@ -66,22 +66,6 @@ _UNCHECKED_SCALE, _UNCHECKED_DETAIL = 0.07, 0.2
 """How far the lasting error of one stretch is from that of the next."""
 _UNSUPPORTED, _ENOUGH_COVERAGE = 0.3, 0.6
 """Far from any point, only a correction beyond this puts things farther."""
-
-
-class Points(NamedTuple):
-    """One sensor's measured depths."""
-
-    places: Floats
-    """(N, 2) shares of the view's width and height."""
-    log_depth: NDArray
-    variance: NDArray
-    """R, (N,)."""
-    common: float = 0.0
-    """The variance of c."""
-
-    def where(self, kept: NDArray[np.bool_]) -> "Points":
-        """Some of the points."""
-        return Points(self.places[kept], self.log_depth[kept], self.variance[kept], self.common)
 
 
 class Fit(NamedTuple):

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from adaptive_depth_ros.anchors.correction import Correction, Fit, Points
+from adaptive_depth_ros.anchors.correction import Correction, Fit
 from adaptive_depth_ros.anchors.motion import Triangulation
 from adaptive_depth_ros.anchors.sweep import carried, sweep
 from adaptive_depth_ros.anchors.traffic import Traffic
 from adaptive_depth_ros.frame import USUAL_ERROR
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import median, resized, values_at
+from adaptive_depth_ros.geometry.points import Points
 from adaptive_depth_ros.networks.protocol import Prediction
 
 _ERROR_RANGE = (0.03, 0.5)
@@ -24,30 +25,40 @@ _POINTS_TO_TELL = 8
 def fuse(
     correction: Correction,
     prediction: Prediction,
+    frozen: Floats,
     log_depth: Floats,
     ranged: Points | None,
     seen: Triangulation | None,
-) -> Fit:
-    """The fit of a range sensor's points and motion's, of which there is at least one."""
+) -> tuple[Fit, Points]:
+    """The fit of a range sensor's points and motion's, and those that are safe to learn from.
+
+    `log_depth` is `frozen` after adaptation. What may be moving is held by the frozen depth, so
+    that no push away can be learned and then repeated.
+    """
     error = np.full_like(log_depth, USUAL_ERROR)
     if prediction.error is not None:
         error = resized(prediction.error, log_depth.shape).clip(*_ERROR_RANGE)
     sensors = [ranged] if ranged else []
     if seen is None:
-        return correction.update(prediction.features, log_depth, error, sensors)
+        return correction.update(prediction.features, log_depth, error, sensors), sensors[0]
 
-    traffic = Traffic.of(seen, log_depth)
+    traffic, adapted = Traffic.of(seen, frozen), log_depth - frozen
     corners = seen.points.where(traffic.standing)
     sensors.append(corners._replace(common=corners.common * (_OVERLAP_SHARE if ranged else 1)))
     is_new = bool(seen.own or ranged)
     fit = correction.update(prediction.features, log_depth, error, sensors, is_new=is_new)
-    dense = _between_points(seen, log_depth + fit.correction, error)
-    if ranged:
-        # Range points are right on what moves, and better than pictures that fit badly.
-        cells = traffic.held(fit.correction + dense / seen.misfit**2, fit.correction)
-    else:
-        cells = traffic.held(fit.correction + dense)
-    return fit._replace(correction=cells, coverage=fit.coverage * (1 - traffic.in_the_way))
+    dense, total = (
+        _between_points(seen, log_depth + fit.correction, error),
+        adapted + fit.correction,
+    )
+    # Range points are right on what moves, and better than pictures that fit badly.
+    cells = (
+        traffic.held(total + dense / seen.misfit**2, total)
+        if ranged
+        else traffic.held(total + dense)
+    )
+    fit = fit._replace(correction=cells - adapted, coverage=fit.coverage * (1 - traffic.in_the_way))
+    return fit, ranged or traffic.held_points(corners, frozen)
 
 
 def _between_points(seen: Triangulation, log_depth: Floats, error: Floats) -> Floats:

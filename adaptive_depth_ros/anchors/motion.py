@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive_depth_ros.anchors.correction import Points
 from adaptive_depth_ros.anchors.matching import View
 from adaptive_depth_ros.anchors.odometry_check import Baseline, Fault, OdometryCheck, Scale
 from adaptive_depth_ros.anchors.triangulation import Keyframe, Solution, Structure
 from adaptive_depth_ros.geometry.camera import Floats, Hidden
+from adaptive_depth_ros.geometry.points import Points
 from adaptive_depth_ros.geometry.poses import (
     Doubles,
     Odometry,
@@ -58,32 +58,41 @@ class Triangulation(NamedTuple):
 class Motion:
     """One camera's keyframes."""
 
-    def __init__(self) -> None:
-        self.check, self._keyframes = OdometryCheck(), deque[Keyframe](maxlen=_KEYFRAMES)
+    def __init__(self, check: OdometryCheck) -> None:
+        self.check, self._keyframes = check, deque[Keyframe](maxlen=_KEYFRAMES)
         self._pose = self._step = np.eye(4)
         """The last frame by the pictures, and the step to it."""
-        self._odometry, self._reported_m, self._jumped = Odometry(np.eye(4)), 0.0, False
+        self._odometry, self._reported_m, self._jumped = Odometry(np.eye(4), False), 0.0, False
         self._stamp_ns: int | None = None
         self._interval_ns = 0
 
     def __call__(
-        self, view: View, log_depth: Floats, unusable: Hidden, odometry: Odometry, stamp_ns: int
+        self,
+        view: View,
+        log_depth: Floats,
+        unusable: Hidden,
+        odometry: Odometry | None,
+        stamp_ns: int,
     ) -> Triangulation | None:
         """Take in a frame, with the network's depth for each cell of `view`."""
         self._retime(stamp_ns)
-        if not np.isfinite(odometry.pose).all():
-            # The pictures still carry the scale, as through any other fault.
-            odometry = self._odometry
-            self._blame(Fault.NO_POSE)
-        if odometry.mounted != self._odometry.mounted:
-            self._keyframes.clear()
-        steps, structure = self._advance(odometry), Structure.of(view, log_depth, unusable)
+        steps = [self._step, np.eye(4)] if odometry is None else self._take(odometry)
+        structure = Structure.of(view, log_depth, unusable)
         if structure and self._keyframes and (solution := self._solve(structure, steps)):
             return self._follow(structure, solution)
         if self._keyframes:
             self._lose(Fault.RESET if self._jumped else Fault.NO_TEXTURE)
         self._keep(view, log_depth)
         return None
+
+    def _take(self, odometry: Odometry) -> list[Pose]:
+        if not np.isfinite(odometry.pose).all():
+            # The pictures still carry the scale, as through any other fault.
+            odometry = self._odometry
+            self._blame(Fault.NO_POSE)
+        if odometry.mounted != self._odometry.mounted:
+            self._keyframes.clear()
+        return self._advance(odometry)
 
     def _retime(self, stamp_ns: int) -> None:
         """Fit the last step to this frame's interval. A start that is far off can match falsely."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from adaptive_depth_ros.anchors.motion import Triangulation
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.geometry.pictures import median, values_at
+from adaptive_depth_ros.geometry.points import Points
 
 _RADIUS_DEPTHS, _MOST_RADIUS_M = 0.5, 3.5
 """Of what is in the way: a share of the scene's depth, and at most into the next lanes."""
@@ -57,6 +58,15 @@ class Traffic(NamedTuple):
                 correction - np.maximum(measured, most, dtype=np.float32)
             ).clip(0)
         return correction
+
+    def held_points(self, points: Points, log_depth: Floats) -> Points:
+        """The points, no farther than `held` would let them put the network's `log_depth`."""
+        here = self._replace(
+            in_the_way=values_at(self.in_the_way, points.places),
+            beside=values_at(self.beside, points.places),
+        )
+        own = values_at(log_depth, points.places)
+        return points._replace(log_depth=own + here.held(points.log_depth - own))
 
 
 def _corridor(seen: Triangulation, inverse: Floats) -> tuple[Floats, Floats]:

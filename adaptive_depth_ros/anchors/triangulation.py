@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adaptive_depth_ros.anchors.bundle import Bundle, adjust
-from adaptive_depth_ros.anchors.correction import Points
 from adaptive_depth_ros.anchors.matching import (
     Corners,
     Matches,
@@ -19,6 +18,7 @@ from adaptive_depth_ros.anchors.matching import (
 from adaptive_depth_ros.anchors.odometry_check import Scale
 from adaptive_depth_ros.geometry.camera import Floats, Hidden
 from adaptive_depth_ros.geometry.pictures import median, values_at
+from adaptive_depth_ros.geometry.points import Points
 from adaptive_depth_ros.geometry.poses import Doubles, Pose
 
 _FEWEST_MATCHES, _FEWEST_POINTS = 25, 10

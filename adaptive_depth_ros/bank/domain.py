@@ -63,6 +63,11 @@ class Domain(Weights):
         return str(self.about.get("learned_at", ""))
 
     @property
+    def is_literal(self) -> bool:
+        """Whether it was learned as the DSSP paper does, and so is to be run that way."""
+        return self.about.get("preset") == "paper"
+
+    @property
     def reach_m(self) -> float:
         """How far a tenth of the view goes, at least, in its kind of place. 0 if it says none."""
         return float(self.routing.get("reach_m", 0))

@@ -77,9 +77,9 @@ def run(
         pictures = {name: PictureCheck(one) for name, one in estimators.items()}
         outs = {name: pick(OutputSettings, values) for name, values in cameras.items()}
         frames, total = in_turn(recordings, chosen, faults)
-        for name, recording in recordings.items():
+        for recording in recordings.values():
             if recording.bag:
-                recording.bag.builder.reduces = estimators[name].takes_reduced
+                recording.bag.builder.reduces = True
 
         def prepared(
             name: str, frame: Frame

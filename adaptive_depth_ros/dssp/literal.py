@@ -1,4 +1,4 @@
-"""The paper's own inference rules, kept as settings to compare the defaults with."""
+"""The paper's own inference rules, for comparison with the defaults."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,15 @@ from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
 from adaptive_depth_ros.networks.dinov2.inputs import input_image
+
+
+def under_papers_rule(domains: dict[str, Domain], setting: str) -> dict[str, Domain]:
+    """The domains to which a value of `selection` or `shared_prompt` applies the paper's rule."""
+    return {
+        name: domain
+        for name, domain in domains.items()
+        if setting in ("prompts", "newest") or (setting == "auto" and domain.is_literal)
+    }
 
 
 def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int:

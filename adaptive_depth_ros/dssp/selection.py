@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import cycle
 from typing import NamedTuple
 
@@ -14,7 +15,11 @@ from torch import Tensor
 from adaptive_depth_ros.bank.catalogue import Catalogue
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
-from adaptive_depth_ros.dssp.literal import select_by_prompts, with_newest_shared_prompt
+from adaptive_depth_ros.dssp.literal import (
+    select_by_prompts,
+    under_papers_rule,
+    with_newest_shared_prompt,
+)
 from adaptive_depth_ros.errors import FrameError, ModelError, RefusedError
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
@@ -32,6 +37,8 @@ _LEAST_RADIUS = 1.56
 """Wide enough for other drives of one camera, however alike the frames that were learned."""
 _CAPTURE_MARGIN = 1.02
 _FEWEST_KEPT = 0.7
+_CLOSE_CALL = 1.15
+"""Two learned domains whose distances are within this ratio are told apart by `discriminant`."""
 _FRAMES_TO_SWITCH = 3
 _SURELY_BETTER = 1.5
 _HELD_WITHIN = 1.15
@@ -112,6 +119,18 @@ def fit_distance_factor(
     return factor
 
 
+def discriminant(first: Floats, second: Floats) -> tuple[Floats, float]:
+    """Fisher's w and b for two (N, D) samples: x . w > b for the first.
+
+    The covariance Z' Z has a low rank, so it is shrunk, and inverted by Woodbury's identity.
+    """
+    spread = np.concatenate([(one - one.mean(0)) / math.sqrt(len(one)) for one in (first, second)])
+    gram, gap = spread @ spread.T, first.mean(0) - second.mean(0)
+    ridge = (gram.trace() / len(gram) + 1e-9) * np.eye(len(gram))
+    direction = gap - spread.T @ np.linalg.solve(gram + ridge, spread @ gap)
+    return direction, float(direction @ (first.mean(0) + second.mean(0))) / 2
+
+
 class Router:
     """Finds the nearest domain under a whitening that does not depend on the bank."""
 
@@ -122,6 +141,17 @@ class Router:
         spreads = [np.median(np.linalg.norm(s - s.mean(0), axis=1)) for s in samples]
         self._radii = np.maximum(np.array(spreads) * _RADIUS_MARGIN, _LEAST_RADIUS)
         self._reaches_m = np.array([domain.reach_m for domain in domains], np.float32)
+        self._is_learned = np.array([bool(domain.tensors) for domain in domains])
+        self._discriminant = cache(lambda a, b: discriminant(samples[a], samples[b]))
+
+    def _settled(self, point: Floats, ranked: Floats) -> Floats:
+        """The distances, with the least two swapped if that call is close and goes the other way."""
+        pair = ranked.argsort()[:2]
+        if self._is_learned[pair].sum() == 2 and ranked[pair[1]] < _CLOSE_CALL * ranked[pair[0]]:
+            direction, threshold = self._discriminant(*pair.tolist())
+            if np.einsum("i,i", point, direction) < threshold:
+                ranked[pair] = ranked[pair[::-1]]
+        return ranked
 
     def match(self, descriptor: Floats, depth_m: Floats | None = None) -> Match:
         """Place one descriptor. A domain falls back if the frame's depth is short of its reach."""
@@ -134,7 +164,7 @@ class Router:
         if depth_m is not None:
             shares = (depth_m[::16, ::16, None] < self._reaches_m).mean((0, 1))
             ranked[shares > 1 - _REACHING_SHARE] *= _OUT_OF_PLACE
-        nearest = int(ranked.argmin())
+        nearest = int((ranked := self._settled(point, ranked)).argmin())
         novelty = float(distances[nearest] / self._radii[nearest])
         name = self._names[nearest] if novelty <= NOVEL_BEYOND else BASE
         return Match(name, novelty, dict(zip(self._names, ranked.tolist(), strict=True)))
@@ -224,12 +254,12 @@ class Selector:
         encoder: Encoder,
         earlier: "Selector | None" = None,
     ) -> None:
-        if catalogue.checkpoint and settings.selection != "centres":
+        if catalogue.checkpoint and settings.selection == "prompts":
             raise ModelError(f"{settings.model} runs only with selection centres")
         self.settings, self.catalogue, self.encoder = settings, catalogue, encoder
-        stored = catalogue.domains
-        if settings.shared_prompt == "newest":
-            stored = with_newest_shared_prompt(stored)
+        stored = catalogue.domains | with_newest_shared_prompt(
+            under_papers_rule(catalogue.domains, settings.shared_prompt)
+        )
         present = catalogue.contents.domains | stored
         known = (earlier.named if earlier else {}) | present
         listed = settings.domains.replace(",", " ").split()
@@ -240,6 +270,7 @@ class Selector:
         self.pinned = self.named.get(settings.domain)
         self._candidates = {name: known[name] for name in listed or stored if name != BASE}
         self.router = Router(catalogue.base, list(self._candidates.values()))
+        self._by_prompts = under_papers_rule(self._candidates, settings.selection)
         self.problems = list(catalogue.contents.problems.values()) + [
             f"domain {name!r} has left the bank, but stays in use while a setting names it"
             for name in sorted(self.named.keys() - {BASE, *present})
@@ -255,11 +286,12 @@ class Selector:
         """One pass under the `expected` weights, and a second only if others are selected."""
         weights_of, prediction = self.catalogue.weights_of, first_pass.prediction()
         _, _, expected, quality = first_pass.query
-        if self.settings.selection == "prompts" and self._candidates:
-            domains = {name: weights_of(domain) for name, domain in self._candidates.items()}
+        match = self.router.match(np.asarray(prediction.descriptor), prediction.depth_m)
+        if self._by_prompts and (
+            self.settings.selection == "prompts" or match.name in self._by_prompts
+        ):
+            domains = {name: weights_of(domain) for name, domain in self._by_prompts.items()}
             match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
-        else:
-            match = self.router.match(np.asarray(prediction.descriptor), prediction.depth_m)
         domain, log_ratio = self._domain(chosen := hysteresis.update(match)), 0.0
         if (weights := weights_of(domain)) is not expected:
             before = prediction.log_depth

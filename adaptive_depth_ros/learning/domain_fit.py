@@ -36,8 +36,6 @@ class LearnRecipe:
     beta: float = 1.0
     gamma: float = 10.0
     """The weights of orthogonality and alignment in Eq. 18."""
-    still_prompt: str = ""
-    """For ablations: "shared" or "specific" is not trained."""
     prompt_length: int = 0
     """Tokens in each of two new prompts. 0 continues the base model's."""
     literal: bool = False
@@ -159,8 +157,6 @@ def fit_domain(
     if plan.adapter_rate and not recipe.literal:
         sample = Views(sources, _ADAPTER_VIEWS, recipe.variety, recipe.seed + 1)[0]
         start_adapter(network, sample.to(network.encoder.device))
-    if recipe.still_prompt:
-        prompts.get_parameter(recipe.still_prompt).register_hook(torch.zeros_like)
     training = Training(
         network, Views(sources, plan.batch, recipe.variety, recipe.seed), plan, loss
     )

@@ -20,13 +20,24 @@ _HIDDEN = 16
 class LastLayers(nn.Module, ABC):
     """From frozen features to depth. The parameters that may adapt require gradients."""
 
+    rate_factor = 1.0
+    """On the rate at which points train them."""
+
     @abstractmethod
-    def forward(self, features: Sequence[Tensor], cells: slice) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Sequence[Tensor], cells: slice | Tensor) -> tuple[Tensor, Tensor]:
         """Regressed depth, (1, 1, h, w), and the (1, K, n) ordinal logits of some of the cells."""
 
     @abstractmethod
     def log_depth(self, features: Sequence[Tensor]) -> Tensor:
         """The decoded output, (h, w)."""
+
+    @abstractmethod
+    def decoded(self, votes: Tensor) -> Tensor:
+        """The log depth of (N,) counts of bins."""
+
+    @abstractmethod
+    def moved(self, votes: Tensor, log_ratio: Tensor) -> Tensor:
+        """The counts of bins for depths that are farther by `log_ratio`."""
 
 
 def bin_width(bins: int) -> float:

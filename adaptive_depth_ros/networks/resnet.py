@@ -33,6 +33,7 @@ _WIDTHS = (256, 128, 64, 32, 16)
 _CPU_TILE = 1024
 """Pixels whose logits fit a core's cache."""
 _NEAREST_BINS = 0.5
+_FIRST_SLOPE = 5.0
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ SCENARIOS = {"outdoor": Scenario(192, 640, 160, 80.0), "indoor": Scenario(320, 4
 
 def _doubling(inputs: int, outputs: int) -> nn.Sequential:
     layer = nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1, bias=False)
+    # Kernels that start as bilinear ones leave no checkerboard to unlearn.
+    taps = torch.tensor([0.25, 0.75, 0.75, 0.25])
+    layer.weight.data = layer.weight.data[..., :1, :1] * 2 * taps * taps[:, None]
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ELU(inplace=True))
 
 
@@ -73,15 +77,18 @@ class Tail(LastLayers):
         self.layers = nn.ModuleList(map(_doubling, _WIDTHS[1:], _WIDTHS[2:]))
         self.outlets = nn.ModuleList(nn.Conv2d(width, 1, 1) for width in _WIDTHS[2:])
         self.ordinal = nn.Linear(_WIDTHS[-1], scenario.bins)
-        # The bins start in order, as steps of the first feature. From random weights they would
-        # take thousands of steps to sort themselves.
+        # The bins start in order, as steps of the first feature in log depth. From random weights
+        # they would take thousands of steps to sort themselves.
         with torch.no_grad():
-            unit_bins = scenario.bins / 8
-            self.ordinal.weight[:, 0] = unit_bins / 2
-            self.ordinal.bias.copy_((unit_bins - torch.arange(scenario.bins) - 0.5) / 2)
+            usual_m, centres_m = (
+                scenario.far_m / 6,
+                (torch.arange(scenario.bins) + 0.5) * scenario.bin_m,
+            )
+            self.ordinal.weight.mul_(0.2)[:, 0] = _FIRST_SLOPE * 1.5
+            self.ordinal.bias.copy_(_FIRST_SLOPE * (usual_m / 2 / centres_m).log())
             for outlet in self.outlets:
-                outlet.get_parameter("weight").zero_()[0, 0] = scenario.far_m / 8
-                outlet.get_parameter("bias").fill_(scenario.far_m / 8)
+                outlet.get_parameter("weight").zero_()[0, 1] = usual_m
+                outlet.get_parameter("bias").fill_(usual_m)
 
     def scales(self, features: Sequence[Tensor]) -> list[Tensor]:
         """The features at scales 4, 2 and 1, for `outlets`; the last also for `ordinal`."""
@@ -89,7 +96,7 @@ class Tail(LastLayers):
         half = self.layers[1](quarter)
         return [quarter, half, self.layers[2](half)]
 
-    def forward(self, features: Sequence[Tensor], cells: slice) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Sequence[Tensor], cells: slice | Tensor) -> tuple[Tensor, Tensor]:
         """See `LastLayers`."""
         last = self.scales(features)[-1]
         logits = self.ordinal(last[0].movedim(0, -1).flatten(0, 1)[cells])
@@ -101,7 +108,15 @@ class Tail(LastLayers):
         pixels = last.movedim(0, -1).flatten(0, 1)
         tiles = pixels.split(len(pixels) if pixels.is_cuda else _CPU_TILE)
         votes = torch.cat([count_votes(self.ordinal(t), hard=self.counts_hard) for t in tiles])
-        return (votes.clamp(min=_NEAREST_BINS) * self.scenario.bin_m).log().view(last.shape[1:])
+        return self.decoded(votes).view(last.shape[1:])
+
+    def decoded(self, votes: Tensor) -> Tensor:
+        """See `LastLayers`."""
+        return (votes.clamp(min=_NEAREST_BINS) * self.scenario.bin_m).log()
+
+    def moved(self, votes: Tensor, log_ratio: Tensor) -> Tensor:
+        """See `LastLayers`."""
+        return votes * log_ratio.exp()
 
 
 class PaperNetwork(nn.Module):

@@ -104,7 +104,7 @@ class Stream:
         if not (topics or floor):
             self.health.unwanted()
             return
-        self._builder.reduces = self._estimator.takes_reduced and COLOUR_TOPIC not in topics
+        self._builder.reduces = COLOUR_TOPIC not in topics
         taken_s = time.monotonic()
         frame, arrival = self._builder.decode(shot, info).masked(self._mask), shot[0]
         decoding_s = time.monotonic() - taken_s

@@ -22,26 +22,32 @@ from adaptive_depth_ros.pretraining.jobs import Job
 
 SCALE_WEIGHTS = {4: 0.25, 2: 0.25, 1: 1.0}
 _BATCH, _STEPS = 2, {"cpu": 1500, "cuda": 20_000}
-_DECODER_RATE, _ENCODER_RATE = 2e-3, 1e-4
-_ORDINAL_STRIDE = 4
+_DECODER_RATES, _ENCODER_RATE = {"layers": 3e-4, "skips": 2e-3, "tail": 6e-3}, 1e-4
+_ORDINAL_STRIDE = 5
+"""Odd, so that the lattice meets every phase of the transposed convolutions."""
 _VARIETY = Variety(plain=1, zoom=1.3, roll_deg=0, stretch=0)
 
 
 def _loss(tail: resnet.Tail, features: list[Tensor], batch: Batch) -> Tensor:
-    """Eq. 1-2, with the ordinal term on a lattice of pixels. Sky lies at the last bin."""
+    """Eq. 1-2, with the ordinal term on a lattice of pixels. Sky lies at the last bin.
+
+    Each pixel's loss is relative to its depth, or the far ones would be all that is learned.
+    """
     scenario = tail.scenario
     truth_m = batch.log_depth.exp() * (resnet.REFERENCE_FOCAL_PX / FOCAL_UNIT_PX)
     truth_m = torch.where(batch.sky > 0.5, scenario.far_m, truth_m.clamp(max=scenario.far_m))
     known, truth_m = truth_m.isfinite() & batch.metric, truth_m.nan_to_num()
     lattice = (..., slice(None, None, _ORDINAL_STRIDE), slice(None, None, _ORDINAL_STRIDE))
     logits = tail.ordinal(features[-1][lattice].movedim(1, -1)).movedim(-1, 1)
-    total = frame_means(bin_loss(logits, truth_m[lattice] / scenario.bin_m), known[lattice])
+    bins = truth_m[lattice] / scenario.bin_m
+    total = frame_means(bin_loss(logits, bins) / bins.clamp(min=1), known[lattice])
     for outlet, one, (scale, weight) in zip(
         tail.outlets, features, SCALE_WEIGHTS.items(), strict=True
     ):
         share = functional.avg_pool2d(known.float(), scale)
         pooled_m = functional.avg_pool2d(truth_m, scale) / share.clamp(min=1e-6)
-        total = total + weight * frame_means((outlet(one) - pooled_m).abs(), share > 0)
+        errors = (outlet(one) - pooled_m).abs() / pooled_m.clamp(min=scenario.bin_m)
+        total = total + weight * frame_means(errors, share > 0)
     return total.mean()
 
 
@@ -58,7 +64,7 @@ def train_resnet(job: Job) -> bytes:
     network = resnet.PaperNetwork(scenario, resnet.imagenet_encoder(as_path(hardware.encoder)))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     network.train().encoder.eval()
-    groups = [Group(part, _DECODER_RATE) for part in (network.layers, network.skips, network.tail)]
+    groups = [Group(network.get_submodule(part), rate) for part, rate in _DECODER_RATES.items()]
     groups.append(Group(network.encoder, _ENCODER_RATE if device.type == "cuda" else 0))
     view = scenario.view(next(iter(sources[0])).camera)
     grid = (view.height // OUTPUT_PATCH, view.width // OUTPUT_PATCH)

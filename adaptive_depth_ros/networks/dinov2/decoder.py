@@ -9,7 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adaptive_depth_ros.networks.dinov2.sizes import SIZES, TAPS, EncoderSize
-from adaptive_depth_ros.networks.heads import LastLayers, soft_decode, thresholds
+from adaptive_depth_ros.networks.heads import (
+    LOG_NEAR,
+    LastLayers,
+    bin_width,
+    soft_decode,
+    thresholds,
+)
 
 CELLS = 4
 """Cells per patch side. The heads work on cells."""
@@ -181,6 +187,10 @@ class Decoder(nn.Module):
             regression, logits, self.sky(cells), log_error, doubt, blend, coarse, grid, cells
         )
 
+    def depth_heads(self) -> list[nn.Module]:
+        """The layers between `grid` and `cells`, and depth."""
+        return [self.coarse, self.regression, self.ordinal]
+
     def first_cells(self, features: Tensor, grid: Tensor, guide: Tensor) -> Tensor:  # noqa: ARG002
         """Each patch's features, spread over its cells."""
         return functional.pixel_shuffle(self.to_cells(grid).permute(0, 3, 1, 2), CELLS)
@@ -200,20 +210,20 @@ class Decoder(nn.Module):
 
 
 class DepthLayers(LastLayers):
-    """A decoder of which only the three depth heads may adapt, and its adapter."""
+    """A decoder of which only the depth heads may adapt, and its adapter."""
 
     def __init__(self, decoder: Decoder, adapter: nn.Module) -> None:
         super().__init__()
         self.decoder, self.adapter = decoder, adapter
         self.requires_grad_(False)
-        for head in (decoder.coarse, decoder.regression, decoder.ordinal):
+        for head in decoder.depth_heads():
             head.requires_grad_(True)
 
     def _heads(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         patches, cells = features
         return self.decoder.depth(cells, self.decoder.patch_depth(patches.movedim(1, -1)))
 
-    def forward(self, features: Sequence[Tensor], cells: slice) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Sequence[Tensor], cells: slice | Tensor) -> tuple[Tensor, Tensor]:
         """See `LastLayers`."""
         regression, logits = self._heads(features)
         return regression.exp(), logits.flatten(2)[..., cells]
@@ -221,6 +231,15 @@ class DepthLayers(LastLayers):
     def log_depth(self, features: Sequence[Tensor]) -> Tensor:
         """See `LastLayers`."""
         return self.adapter(soft_decode(self._heads(features)[1]))[0, 0]
+
+    def decoded(self, votes: Tensor) -> Tensor:
+        """See `LastLayers`."""
+        log_depth = LOG_NEAR + votes * bin_width(self.decoder.shape.bins)
+        return self.adapter(log_depth[None, None, None]).flatten()
+
+    def moved(self, votes: Tensor, log_ratio: Tensor) -> Tensor:
+        """See `LastLayers`. The adapter's slope is near enough to 1."""
+        return votes + log_ratio / bin_width(self.decoder.shape.bins)
 
 
 def upsample(values: Tensor, blend: Tensor) -> Tensor:

@@ -81,6 +81,10 @@ class SharpDecoder(Decoder):
         """See `Decoder`."""
         return self.planes(grid, super().patch_depth(grid))
 
+    def depth_heads(self) -> list[nn.Module]:
+        """See `Decoder`."""
+        return [*super().depth_heads(), self.planes, self.sides]
+
     def first_cells(self, features: Tensor, grid: Tensor, guide: Tensor) -> Tensor:
         """The tokens are read again, since they know where in a patch its edges lie."""
         tokens = self.from_tokens(features[:, 1:]).unflatten(1, grid.shape[1:3])
