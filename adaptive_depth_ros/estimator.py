@@ -12,7 +12,7 @@ from torch import Tensor
 
 from adaptive_depth_ros.anchors.anchoring import Anchored
 from adaptive_depth_ros.anchors.correction import Correction
-from adaptive_depth_ros.bank.catalogue import SHIPPED_MODEL, Catalogue
+from adaptive_depth_ros.bank.catalogue import OPEN_MODEL, SHIPPED_MODEL, Catalogue, guide
 from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.bank.names import BASE
 from adaptive_depth_ros.declarations import as_path, check_names, pick, specs
@@ -30,7 +30,7 @@ from adaptive_depth_ros.networks import covers, resnet
 from adaptive_depth_ros.networks.covers import CoverFinder, beyond_mask
 from adaptive_depth_ros.networks.devices import claim_device
 from adaptive_depth_ros.networks.dinov2.encoder import open_encoder
-from adaptive_depth_ros.networks.opening import open_network
+from adaptive_depth_ros.networks.opening import open_checkpoint, open_network
 from adaptive_depth_ros.networks.protocol import Network, Prediction, Query, Started, Weights
 from adaptive_depth_ros.settings import SHARED_SETTINGS, Settings
 from adaptive_depth_ros.stream_state import StreamState
@@ -230,7 +230,7 @@ class DepthEstimator:
         learned, log_depth = state.learned, prediction.log_depth
         if self._terms:
             state.counts.update(updates=0, skips=0, rollbacks=0)
-        if learned.adaptation is learned.supervision is None:
+        if not (learned.adaptation or learned.supervision):
             self._prepare(weights, state)
         if learned.adaptation:
             log_depth, figures = learned.adaptation(prediction, frame.image, frozen=self.frozen)
@@ -334,7 +334,10 @@ def _open_model(settings: Settings) -> tuple[Network, Selector | None]:
     selector = Selector(
         settings, catalogue, open_encoder(settings, catalogue.base.shape.encoder_size)
     )
-    network = open_network(settings, selector.encoder, catalogue.checkpoint)
+    if catalogue.checkpoint:
+        network = open_checkpoint(settings, selector.encoder, catalogue.checkpoint, guide())
+    else:
+        network = open_network(settings, selector.encoder)
     for domain in (catalogue.base, *catalogue.domains.values(), *selector.named.values()):
         network.prepare(catalogue.weights_of(domain))
     return network, selector
@@ -343,7 +346,7 @@ def _open_model(settings: Settings) -> tuple[Network, Selector | None]:
 def _open_covers(settings: Settings, selector: Selector | None) -> CoverFinder:
     """Weights that saw real photos serve only a model that has their terms already."""
     terms = selector.catalogue.base.about.get("terms") if selector else ""
-    folder = SHIPPED_MODEL if "non-commercial" in str(terms) else SHIPPED_MODEL / "rendered"
+    folder = SHIPPED_MODEL if "non-commercial" in str(terms) else OPEN_MODEL
     device = selector.encoder.device if selector else claim_device(settings)
     return CoverFinder(folder / covers.FILE, device)
 

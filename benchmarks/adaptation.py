@@ -1,115 +1,124 @@
-"""Adaptation without anchors: what each term gives, and whether it is safe to leave on."""
+"""What `dorn` gives over `dssp`: with and without odometry, at a stop, and over a long run."""
 
+import math
 from dataclasses import replace
-from functools import partial
-from itertools import cycle, islice
-from typing import Any
+from itertools import islice
+from typing import Annotated, Any
 
 import numpy as np
 import psutil
 import typer
 
-from adaptive_depth_ros import DepthEstimator, Settings
+from adaptive_depth_ros import Settings
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import print_table
 from adaptive_depth_ros.frame import Frame
+from adaptive_depth_ros.pretraining.rendering.drives import with_cheap_odometry
 from benchmarks.corruptions import CORRUPTIONS, corrupted, with_noise
-from benchmarks.data import STREAMS, DataFolder, MeasuringSet, load
-from benchmarks.streams import Streams
-from benchmarks.timing import median_ms
+from benchmarks.data import FAMILIAR, STREAMS, DataFolder, MeasuringSet, load
+from benchmarks.motion import movers
+from benchmarks.streams import Streams, against_frozen
 
 _PAPER_TERMS = "smoothness,entropy,order"
 CONFIGURATIONS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "default, unguarded": {"adapt_preset": "unguarded"},
-    **{
-        term: {"adapt_losses": term} for term in (*_PAPER_TERMS.split(","), "temporal", "despeckle")
-    },
-    "the paper's three": {"adapt_losses": _PAPER_TERMS},
+    "geometry": {},
+    "the paper's three, guarded": {"adapt_losses": _PAPER_TERMS},
     "the same, unguarded": {"adapt_losses": _PAPER_TERMS, "adapt_preset": "unguarded"},
+    "the same, literal": {"adapt_preset": "paper"},
 }
-_NOISY_COPIES = 50
+_PARKED_FRAMES, _STEP_NS = 30, 10**8
+_Sets = dict[str, list[Frame]]
 
 
-def _change(after: float, before: float) -> str:
-    return f"{after / before - 1:+.1%}"
+def terms(streams: Streams, sets: _Sets) -> None:
+    """One pass without odometry: the change in AbsRel, and what a shift of scale alone gives."""
+    rows = [("off", *(f"{streams.abs_rel(one, adapt='off'):.4f}" for one in sets.values()))]
+    for name, changes in CONFIGURATIONS.items():
+        runs = (against_frozen(streams, one, **changes) for one in sets.values())
+        rows.append((name, *map(str, runs)))
+    print_table(("change (by scale alone, shift)", *sets), rows)
 
 
-def terms(settings: Settings, sets: dict[str, MeasuringSet]) -> None:
-    """The change in AbsRel over one pass, on clean and on corrupted pictures."""
+def _change(streams: Streams, frames: list[Frame]) -> str:
+    return f"{streams.abs_rel(frames) / streams.abs_rel(frames, adapt='off') - 1:+.1%}"
+
+
+def corruptions(settings: Settings, sets: _Sets) -> None:
+    """The default, without odometry, on pictures that no training showed."""
     rows = []
-    for label in ("clean", *CORRUPTIONS):
-        streams = Streams(settings)
-        frames = [(s if label == "clean" else corrupted(s, label)).frames for s in sets.values()]
-        off = np.array([streams.abs_rel(one, adapt="off") for one in frames])
-        rows.append((label, "off", *off, ""))
-        for name, changes in CONFIGURATIONS.items():
-            ratios = np.array([streams.abs_rel(one, **changes) for one in frames]) / off
-            rows.append((label, name, *(_change(r, 1) for r in (*ratios, ratios.mean()))))
-    print_table(("pictures", "terms", *sets, "mean"), rows)
+    for name in CORRUPTIONS:
+        streams, spoiled = (
+            Streams(settings),
+            (corrupted(MeasuringSet(one), name) for one in sets.values()),
+        )
+        rows.append((name, *(_change(streams, one.frames) for one in spoiled)))
+    print_table(("change", *sets), rows)
 
 
-def _after(streams: Streams, frames: list[Frame], count: int, **changes: Any) -> tuple[str, float]:
-    """The change in a pass that follows `count` frames, and the megabytes gained meanwhile."""
-    off = streams.abs_rel(frames, adapt="off")
-    streams.abs_rel(frames, **changes)
-    before = psutil.Process().memory_info().rss
-    for frame in islice(cycle(frames), count - count % len(frames)):
-        streams.estimator(frame.image, frame.camera, stream=True)
-    grown_mb = (psutil.Process().memory_info().rss - before) / 1e6
-    return _change(float(np.nanmean(list(streams.errors(frames)))), off), grown_mb
+def _stopped(frames: list[Frame], rng: np.random.Generator) -> list[Frame]:
+    """The last frame again and again, under sensor noise."""
+    last = frames[-1]
+    return [
+        replace(last, image=with_noise(last.image, rng), stamp_ns=last.stamp_ns + n * _STEP_NS)
+        for n in range(1, _PARKED_FRAMES + 1)
+    ]
 
 
-def endurance(settings: Settings, sets: dict[str, MeasuringSet], length: int) -> None:
-    """Loop each bag, and park before its middle frame."""
-    rows, rng = [], np.random.default_rng(0)
-    for name, data in sets.items():
-        streams, still = Streams(settings), data.frames[len(data.frames) // 2]
-        parked = [replace(still, image=with_noise(still.image, rng)) for _ in range(_NOISY_COPIES)]
-        looped, grown_mb = _after(streams, data.frames, length)
-        bare = _after(streams, data.frames, length // 10, **CONFIGURATIONS["the same, unguarded"])
-        rows.append((name, looped, _after(streams, parked, length // 2)[0], bare[0], grown_mb))
-    headings = (
-        f"{length} looped",
-        f"{length // 2} parked",
-        f"{length // 10} unguarded",
-        "MB gained",
-    )
-    print_table(("set", *headings), rows)
+def with_odometry(streams: Streams, sets: _Sets) -> None:
+    """Cheap odometry under three seeds; then a stop; and a second half with nothing to measure."""
+    rows = []
+    for name, exact in sets.items():
+        ratios = []
+        for seed in range(3):
+            frames = list(with_cheap_odometry(exact, seed))
+            half, errors = len(frames) // 2, []
+            parked = _stopped(frames, np.random.default_rng(0))
+            for method in ("dorn", "dssp"):
+                driving = streams.abs_rel(frames, method=method)
+                standing = np.nanmean(list(streams.errors(parked))[-10:])
+                streams.abs_rel(frames[:half], method=method)
+                streams.estimator.frozen = True
+                errors.append([driving, standing, np.nanmean(list(streams.errors(frames[half:])))])
+            ratios.append(np.divide(*errors) - 1)
+        cells = zip(np.mean(ratios, 0), np.std(ratios, 0, ddof=1), strict=True)
+        rows.append((name, *(f"{mean:+.1%} ± {spread:.1%}" for mean, spread in cells)))
+    print_table(("dorn against dssp", "driving", "after a stop", "frozen from halfway"), rows)
 
 
-def cost(settings: Settings, data: MeasuringSet) -> None:
-    """Frame time on a moving stream, with nothing remembered."""
-
-    def job(*, ranged: bool = False, **changes: Any) -> partial[None]:
-        estimator, frames = DepthEstimator(settings, method="dorn", **changes), cycle(data.frames)
-
-        def step() -> None:
-            frame = next(frames)
-            range_m = frame.truth_m if ranged else None
-            estimator(frame.image, frame.camera, stream=True, range_m=range_m)
-
-        return partial(step)
-
-    jobs = {
-        "off": job(adapt="off"),
-        "default": job(),
-        "64 range points": job(ranged=True, range_points=64),
-        "camera height": job(camera_height=1.5),
-    }
-    times = median_ms(jobs, 10)
-    print_table(
-        ("frame", "ms", "times off"), ((k, ms, ms / times["off"]) for k, ms in times.items())
-    )
+def endurance(streams: Streams, sets: _Sets, length: int) -> None:
+    """Loop each set without odometry, and score every pass."""
+    rows = []
+    for name, frames in sets.items():
+        off, passes = streams.abs_rel(frames, adapt="off"), [streams.abs_rel(frames)]
+        before = psutil.Process().memory_info().rss
+        later = range(1, math.ceil(length / len(frames)))
+        passes += [float(np.nanmean(list(streams.errors(frames)))) for _ in later]
+        grown_mb = (psutil.Process().memory_info().rss - before) / 1e6
+        changes = (f"{one / off - 1:+.1%}" for one in (passes[0], passes[-1], max(passes)))
+        rows.append((name, len(passes) * len(frames), *changes, f"{grown_mb:.0f}"))
+    print_table(("set", "frames", "first pass", "last", "worst", "MB gained"), rows)
 
 
 @with_settings
-def main(data: DataFolder, length: int = 10_000, *, settings: Settings) -> None:
+def main(
+    data: DataFolder,
+    length: Annotated[int, typer.Option(help="Frames of the long runs. 0: none.")] = 10_000,
+    corrupt: bool = True,
+    *,
+    settings: Settings,
+) -> None:
     """Print every table. Give an empty --bank to measure the shipped weights alone."""
-    sets = {name.rpartition("/")[2]: load(data / name) for name in STREAMS}
-    cost(settings, sets["kitchen_test"])
-    terms(settings, sets)
-    endurance(settings, sets, length)
+    names = {name.rpartition("/")[2]: name for name in (FAMILIAR[0], *STREAMS)}
+    recorded = {short: load(data / name, odometry=True).frames for short, name in names.items()}
+    sets = {k: [replace(frame, odometry=None) for frame in v] for k, v in recorded.items()}
+    terms(streams := Streams(settings), sets)
+    with_odometry(streams, {k: v for k, v in recorded.items() if k not in ("nyu", "tum_test")})
+    movers(Streams(settings), method="dorn")
+    movers(Streams(settings), method="dorn", motion="off")
+    if corrupt:
+        corruptions(settings, {k: v[:60] for k, v in sets.items() if k != "nyu"})
+    if length:
+        endurance(streams, dict(islice(sets.items(), 2)), length)
 
 
 if __name__ == "__main__":

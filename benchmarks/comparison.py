@@ -40,9 +40,9 @@ def _learner(method: str, bank: Path, share: float, seed: int, count: int) -> Le
     recipe = replace(recipe, plan=lengthened(recipe.plan, share))
     if method == "joint":
         return Joint(bank, recipe, _MODEL, count)
-    return {"ours": Prompted, "replay": Replay, "fine-tuning": FineTuning}[method](
-        bank, recipe, _MODEL
-    )
+    if method == "ours":
+        return Prompted(bank, recipe, _MODEL)
+    return (Replay if method == "replay" else FineTuning)(bank, recipe, _MODEL)
 
 
 def _run(learner: Learner, places: Sequence[Place]) -> _Run:

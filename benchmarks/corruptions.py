@@ -60,7 +60,7 @@ CORRUPTIONS: dict[str, _Corruption] = {
     "snow": _snow,
     "mud": _mud,
 }
-"""Training shows none of these. The despeckle term was designed with the first three in view."""
+"""Training shows none of these."""
 
 
 def corrupted(data: MeasuringSet, name: str) -> MeasuringSet:

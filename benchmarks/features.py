@@ -43,7 +43,7 @@ def _large(estimator: DepthEstimator) -> DepthEstimator:
     torch.manual_seed(0)
     encoder = Encoder(LARGE).to(estimator.selector_for().encoder.device)
     large.selector = Selector(settings, Catalogue.load(settings), encoder)
-    large.network = open_network(settings, encoder, None)
+    large.network = open_network(settings, encoder)
     return large
 
 

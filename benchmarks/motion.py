@@ -58,7 +58,7 @@ _Sets = dict[str, list[Frame]]
 
 
 def _run(streams: Streams, frames: Sequence[Frame], **changes: Any) -> list[Depth]:
-    estimator = streams.start(method="dssp", **changes)
+    estimator = streams.start(**{"method": "dssp"} | changes)
     return [estimator.of(frame, stream=True) for frame in frames]
 
 
@@ -151,14 +151,14 @@ def faults(streams: Streams, sets: _Sets) -> None:
     print_table(("fault", *_MOVING, "rendered", "worst", "mostly named as"), rows)
 
 
-def movers(streams: Streams) -> None:
+def movers(streams: Streams, **changes: Any) -> None:
     """A mover's median depth over that of camera only, in four scenes each."""
     rows = []
     for name, mover in MOVERS.items():
         scenes = []
         for seed in range(_SEED + 20, _SEED + 28, 2):
             exact, masks = zip(*render_drive(Drive(seed, 15, mover=mover)), strict=True)
-            on, off = (_run(streams, _cheap(exact), motion=one) for one in ("auto", "off"))
+            on, off = (_run(streams, _cheap(exact), **one) for one in (changes, {"motion": "off"}))
             scenes += [
                 [
                     np.median(ours.metres[mask]) / np.median(theirs.metres[mask])
@@ -168,7 +168,7 @@ def movers(streams: Streams) -> None:
                 or [1]
             ]
         rows.append((name, float(max(map(np.mean, scenes))), float(max(map(max, scenes)))))
-    print_table(("anchored over camera only", "worst scene", "worst frame"), rows)
+    print_table((f"over camera only, {changes or 'anchored'}", "worst scene", "worst frame"), rows)
 
 
 def frame_time(settings: Settings, sets: _Sets) -> None:

@@ -56,6 +56,7 @@ class History:
 
 
 def score_place(learner: Learner, place: Place) -> tuple[Scores, Counter[str]]:
+    """The errors on its test frames, and the domains that they got."""
     estimator, scores, domains = learner.estimator_for(place), [], Counter[str]()
     with open_recording(place.test, CameraSettings(), TruthSettings()) as recording:
         frames, _ = recording.spread(RangeSettings(max_frames=_MOST_TEST_FRAMES), Counter())

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,11 @@ from adaptive_depth_ros.networks.dinov2.decoder import CELLS
 from adaptive_depth_ros.networks.dinov2.inputs import PATCH_BUDGETS, patch_grid
 from adaptive_depth_ros.networks.protocol import Prediction
 from adaptive_depth_ros.settings import Settings
+
+_NO_METRES = (
+    "the model gives relative depth, without metres, and nothing has measured them yet: "
+    "move with odometry, give range_topic or camera_height, or learn this place with the same model"
+)
 
 
 class Anchored(NamedTuple):
@@ -95,18 +101,15 @@ class Anchors:
         # Every network is anchored on a grid of the size of the shipped one's cells.
         rows, columns = patch_grid(frame.camera.aspect, PATCH_BUDGETS[settings.quality])
         grid, measured, shape = (CELLS * rows, CELLS * columns), _Measured(), _Measured()
+        measure = partial(self._measure, frame, prediction, log_depth, grid, settings.range_points)
         if frame.odometry or frame.range_m is not None:
-            self._unaided = None
-            measured = self._measure(
-                frame, prediction, log_depth, grid, self._motion, correction, settings
-            )
+            self._unaided, measured = None, measure(self._motion, correction)
         elif unaided:
             self._unaided = self._unaided or (Motion(NetworkScale()), Correction())
-            shape = self._measure(frame, prediction, log_depth, grid, *self._unaided, settings)
-        (fit, ranged, seen, _), figures = measured, self._figures(frame, measured)
+            shape = measure(*self._unaided)
+        (fit, ranged, seen, _), figures = measured, self._figures(frame, measured, shape)
         change = fit.correction if fit else correction.lasting(prediction.features, grid)
-        if shape.fit and shape.seen:
-            figures["parallax_points"] = len(shape.seen.points.places)
+        if shape.fit:
             change = shape.fit.correction + (0 if change is None else change.mean())
         scale, changes = (1.0, []) if change is None else (math.exp(change.mean()), [change])
         if log_depth is not prediction.log_depth:
@@ -118,15 +121,19 @@ class Anchors:
             figures["ground"] = int(self._observe(frame, depth_m, scale, is_measured))
             log_factor = scale_update(*self._floor.innovation(scale, is_measured=is_measured), fit)
             figures["height_factor"] = factor = math.exp(log_factor)
+        if (
+            prediction.is_relative
+            and correction.log_scale is None
+            and not (fit or self._floor.has_scale)
+        ):
+            raise FrameError(_NO_METRES)
         if is_stream and not (ranged or (seen and seen.own) or (shape.seen and shape.seen.own)):
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor
         if not (fit or figures.get("ground")) and is_blocked(prediction):
             figures["blocked"] = 1
-            np.minimum(depth_m, BLOCKED_M, out=depth_m)
-        elif not depth_m.max() <= FARTHEST_M:
-            np.copyto(depth_m, FARTHEST_M, where=(depth_m > FARTHEST_M) & (depth_m < np.inf))
+        _limit(depth_m, is_blocked="blocked" in figures)
         fault = self._motion.check.fault if frame.odometry else None
         return Anchored(
             depth_m,
@@ -147,18 +154,16 @@ class Anchors:
         prediction: Prediction,
         log_depth: Tensor,
         grid: tuple[int, int],
+        most: int,
         motion: Motion,
         correction: Correction,
-        settings: Settings,
     ) -> _Measured:
         """Motion sees the frozen depth, so that its points owe nothing to what they have taught."""
         ranged = seen = None
         fine = log_depth.cpu().numpy()
         cells, frozen = resized(fine, grid), resized(prediction.log_depth.cpu().numpy(), grid)
         with one_thread():
-            if frame.range_m is not None and (
-                points := choose_points(frame.range_m, settings.range_points)
-            ):
+            if frame.range_m is not None and (points := choose_points(frame.range_m, most)):
                 # Detail that the grid has lost is no error of the network's.
                 lost = values_at(fine, points.places) - values_at(cells, points.places)
                 ranged = without_wild(points._replace(log_depth=points.log_depth - lost), cells)
@@ -175,7 +180,7 @@ class Anchors:
         is_new = ranged or (seen and seen.confirmed and seen.own)
         return _Measured(fit, ranged, seen, labels if is_new else None)
 
-    def _figures(self, frame: Frame, measured: _Measured) -> dict[str, float]:
+    def _figures(self, frame: Frame, measured: _Measured, shape: _Measured) -> dict[str, float]:
         fit, ranged, seen, _ = measured
         figures: dict[str, float] = {"range_points": 0, "range_rejections": self._rejections}
         if fit and ranged:
@@ -184,6 +189,8 @@ class Anchors:
             figures["motion_points"] = len(seen.points.places) if seen else 0
         if seen:
             figures["motion_scale"] = math.exp(seen.log_scale)
+        if shape.seen:
+            figures["parallax_points"] = len(shape.seen.points.places)
         return figures
 
     def _observe(self, frame: Frame, depth_m: Floats, scale: float, is_measured: bool) -> bool:
@@ -195,6 +202,13 @@ class Anchors:
         if not frame.mount.height_m:
             self._observe(frame, anchored.depth_m, anchored.scale, False)
         return self._floor.plane(anchored.scale, frame.mount), self._floor.confirmed(frame.mount)
+
+
+def _limit(depth_m: Floats, *, is_blocked: bool) -> None:
+    if is_blocked:
+        np.minimum(depth_m, BLOCKED_M, out=depth_m)
+    elif not depth_m.max() <= FARTHEST_M:
+        np.copyto(depth_m, FARTHEST_M, where=(depth_m > FARTHEST_M) & (depth_m < np.inf))
 
 
 def _in_metres(prediction: Prediction, changes: list[Floats]) -> Floats:

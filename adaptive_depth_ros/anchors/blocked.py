@@ -24,5 +24,6 @@ def lacks_relief(log_depth: Tensor, doubt: Tensor | float) -> Tensor:
 
 def is_blocked(prediction: Prediction) -> bool:
     """`lacks_relief`, which is skipped where it cannot hold."""
-    doubt = prediction.scale_error
-    return doubt >= _LEAST_DOUBT and bool(lacks_relief(prediction.log_depth, doubt))
+    doubt, guide = prediction.scale_error, prediction.guide_log_depth
+    log_depth = prediction.log_depth if guide is None else guide
+    return doubt >= _LEAST_DOUBT and bool(lacks_relief(log_depth, doubt))

@@ -104,6 +104,11 @@ class Floor:
             self._is_in_view = True
         return True
 
+    @property
+    def has_scale(self) -> bool:
+        """Whether it has been seen at a known height."""
+        return self._is_supported and bool(self._heights)
+
     def rescale(self, ratio: float) -> None:
         """Follow a network that now puts everything `ratio` times as far."""
         self._heights = deque((ratio * one for one in self._heights), _FRAMES_KEPT)

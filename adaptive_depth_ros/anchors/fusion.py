@@ -8,6 +8,7 @@ from adaptive_depth_ros.anchors.sweep import carried, sweep
 from adaptive_depth_ros.anchors.traffic import Traffic
 from adaptive_depth_ros.frame import USUAL_ERROR
 from adaptive_depth_ros.geometry.camera import Floats
+from adaptive_depth_ros.geometry.inverse_depth import fit_line
 from adaptive_depth_ros.geometry.pictures import median, resized, values_at
 from adaptive_depth_ros.geometry.points import Points
 from adaptive_depth_ros.networks.protocol import Prediction
@@ -16,6 +17,8 @@ _ERROR_RANGE = (0.03, 0.5)
 _OVERLAP_SHARE = 0.05
 """Of the corners' common variance, beside range points. Corners lie on near edges, so much of what
 differs where the two overlap is no error of scale."""
+_SHIFT_SIGMA, _MOST_BEND = 0.2, 1.5
+"""Of a relative model's shift, in median inverse depths; and how much farther it may put a cell."""
 _EXPLAINED = 0.4
 """The share of the network's squared error that sure points nearby take away."""
 _POINTS_TO_TELL = 8
@@ -38,15 +41,17 @@ def fuse(
     error = np.full_like(log_depth, USUAL_ERROR)
     if prediction.error is not None:
         error = resized(prediction.error, log_depth.shape).clip(*_ERROR_RANGE)
-    sensors = [ranged] if ranged else []
-    if seen is None:
-        return correction.update(prediction.features, log_depth, error, sensors), sensors[0]
+    sensors, traffic = [ranged] if ranged else [], seen and Traffic.of(seen, frozen)
+    if seen and traffic:
+        corners = seen.points.where(traffic.standing)
+        sensors.append(corners._replace(common=corners.common * (_OVERLAP_SHARE if ranged else 1)))
+    bend = _shifted(log_depth, sensors[0]) if prediction.is_relative else 0
+    is_new = bool(ranged or (seen and seen.own))
+    fit = correction.update(prediction.features, log_depth + bend, error, sensors, is_new=is_new)
+    fit, adapted = fit._replace(correction=fit.correction + bend), log_depth - frozen
+    if not (seen and traffic):
+        return fit, sensors[0]
 
-    traffic, adapted = Traffic.of(seen, frozen), log_depth - frozen
-    corners = seen.points.where(traffic.standing)
-    sensors.append(corners._replace(common=corners.common * (_OVERLAP_SHARE if ranged else 1)))
-    is_new = bool(seen.own or ranged)
-    fit = correction.update(prediction.features, log_depth, error, sensors, is_new=is_new)
     dense, total = (
         _between_points(seen, log_depth + fit.correction, error),
         adapted + fit.correction,
@@ -59,6 +64,15 @@ def fuse(
     )
     fit = fit._replace(correction=cells - adapted, coverage=fit.coverage * (1 - traffic.in_the_way))
     return fit, ranged or traffic.held_points(corners, frozen)
+
+
+def _shifted(log_depth: Floats, points: Points) -> Floats:
+    """What the points' shift of inverse depth adds to each cell, apart from its scale."""
+    inverse, measured = np.exp(-log_depth), np.exp(-points.log_depth)
+    own, sigma = values_at(inverse, points.places), np.sqrt(points.variance + USUAL_ERROR**2)
+    scale, shift = fit_line(own, measured, sigma, _SHIFT_SIGMA * median(measured))
+    bend = -np.log(np.maximum(scale * inverse + shift, scale * inverse / _MOST_BEND)) - log_depth
+    return np.asarray(bend - median(values_at(bend, points.places)), np.float32)
 
 
 def _between_points(seen: Triangulation, log_depth: Floats, error: Floats) -> Floats:

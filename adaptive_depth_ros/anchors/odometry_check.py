@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from adaptive_depth_ros.geometry.poses import Pose, angle_rad, length
 
-_SLACK_M, _LEVER_M, _UNKNOWN_LEVER_M = 0.005, 0.1, 0.5
+_SLACK_M, LEVER_M, _UNKNOWN_LEVER_M = 0.005, 0.1, 0.5
 """Odometry's error in the camera's travel: always, and for each radian turned."""
 _LENGTH_NOISE = 0.02
-_MOST_SIGMA = 0.2
+MOST_SIGMA = 0.2
 _OVERLAP = 2.0
 """Successive baselines share most of their way, and so count for less than independent ones."""
 _SCATTER_GAIN = 0.15
@@ -116,9 +116,9 @@ class OdometryCheck:
         measured, factor = Scale(), math.exp(self.scale.log)
         for seen, sigma, reported in baselines:
             seen_m, reported_m = factor * length(seen) + 1e-9, length(reported) + 1e-9
-            turned_m = (_LEVER_M if mounted else _UNKNOWN_LEVER_M) * angle_rad(seen)
+            turned_m = (LEVER_M if mounted else _UNKNOWN_LEVER_M) * angle_rad(seen)
             slack = math.hypot(_SLACK_M + turned_m, factor * sigma) / max(seen_m, reported_m)
-            if slack < _MOST_SIGMA:
+            if slack < MOST_SIGMA:
                 one = Scale(math.log(reported_m / seen_m * factor), slack**2 + _LENGTH_NOISE**2)
                 cosine = float(seen[:3, 3] @ reported[:3, 3]) * factor / (seen_m * reported_m)
                 if fault := self._fault(one, cosine if mounted else 1, misfit):

@@ -18,6 +18,7 @@ from adaptive_depth_ros.settings import ModelSettings
 SHIPPED_MODEL = Path(__file__).parents[1] / "weights"
 OTHER_SHIPPED = ("large", "rendered")
 STARTERS = "domains"
+OPEN_MODEL = SHIPPED_MODEL / "rendered"
 OPEN_TERMS = "Apache-2.0"
 """Beside a base model with these, a non-commercial domain must be asked for by name."""
 
@@ -43,8 +44,13 @@ def open_bank(
     if folder is None:
         raise SettingsError("bank is empty; give a folder")
     if checkpoint:
-        return Bank(folder / f"backbone-{checkpoint.sha256[:12]}", checkpoint.sha256)
+        return Bank(checkpoint.folder_in(folder), checkpoint.sha256)
     return Bank(folder, encoder_sha256)
+
+
+def guide() -> Domain:
+    """The base model that guides a hub backbone. It adds no terms to the backbone's own."""
+    return read_domain(OPEN_MODEL / (BASE + SUFFIX))
 
 
 def _backbone_base(checkpoint: Checkpoint) -> Domain:
@@ -68,7 +74,7 @@ class Catalogue:
     @classmethod
     def load(cls, settings: ModelSettings) -> Catalogue:
         """Read the model and the bank. Unusable bank files are skipped with a warning."""
-        if checkpoint := find_checkpoint(settings.model):
+        if checkpoint := find_checkpoint(settings.model, as_path(settings.bank)):
             bank = open_bank(settings, checkpoint)
             return cls(_backbone_base(checkpoint), {}, bank, Contents(), checkpoint).reloaded()
         folder = _model_folder(settings.model)

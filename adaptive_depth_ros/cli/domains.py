@@ -8,6 +8,7 @@ import typer
 
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
+from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.settings import ModelSettings
 
@@ -35,10 +36,12 @@ def domains(
     if action != Action.LIST and not name:
         raise DepthError(f"name the domain to {action.value}")
     if action == Action.REMOVE:
-        open_bank(settings, find_checkpoint(settings.model)).remove(name)
+        open_bank(settings, find_checkpoint(settings.model, as_path(settings.bank))).remove(name)
         console.print(f"removed {name}; `adaptive-depth domains rollback {name}` brings it back")
     elif action == Action.ROLLBACK:
-        (bank := open_bank(settings, find_checkpoint(settings.model))).roll_back(name)
+        (
+            bank := open_bank(settings, find_checkpoint(settings.model, as_path(settings.bank)))
+        ).roll_back(name)
         gone = f"had no earlier version, and is set aside in {bank.folder / '.history' / name}"
         console.print(name, "is back at its previous version" if bank.path(name).exists() else gone)
     elif action == Action.SHOW:

@@ -18,8 +18,8 @@ from adaptive_depth_ros.networks.heads import LastLayers, bin_loss, count_votes
 from adaptive_depth_ros.networks.protocol import Prediction
 
 _RATE = 1e-3
-_VIEWS_KEPT, _VIEWS_A_STEP = 16, 2
-"""One view is the newest. The others are drawn from those kept, so that it cannot take over."""
+_VIEWS_KEPT = 16
+"""Each new view's step follows one on an earlier view, so that the newest cannot take over."""
 _CELL_SIGMA = 0.05
 """In log depth: how far even an exact point is from the cell that holds it."""
 MOST_SHARE = 0.5
@@ -50,9 +50,7 @@ class Supervision:
     def __init__(self, layers: LastLayers, counts: Counter[str], *, guarded: bool) -> None:
         self.layers, self._counts, self._guarded = layers, counts, guarded
         self._weights = [weight for weight in layers.parameters() if weight.requires_grad]
-        self._optimiser = torch.optim.Adam(
-            self._weights, _RATE * layers.rate_factor, (0.5, 0.99), fused=True
-        )
+        self._optimiser = torch.optim.Adam(self._weights, _RATE, (0.5, 0.99), fused=True)
         self._views, self._rng = deque[_View](maxlen=_VIEWS_KEPT), random.Random(0)  # noqa: S311
         self._evidence = np.zeros(2)
         """Sums of change times error, and of change squared."""
@@ -64,7 +62,7 @@ class Supervision:
         if not self._guarded:
             return 1.0
         agreement, size = self._evidence
-        return MOST_SHARE * min(max(float(agreement / size), 0), 1) if size else 0.0
+        return MOST_SHARE * max(float(agreement / size), 0) if size else 0.0
 
     @torch.no_grad()
     def _change(self, prediction: Prediction) -> Tensor:
@@ -86,8 +84,10 @@ class Supervision:
         if self._views:
             change = _centred(self._change(prediction).flatten()[view.cells])
             trial = (torch.stack([view.errors, change]) * change * view.weights).sum(1)
-            self._evidence = _EVIDENCE_KEPT * self._evidence + trial.cpu().numpy()
-        others = self._rng.sample(self._views, min(_VIEWS_A_STEP - 1, len(self._views)))
+            agreement, size = trial.nan_to_num().tolist()
+            # A change that falls short is no credit against a later one that is wrong.
+            self._evidence = _EVIDENCE_KEPT * self._evidence + (min(agreement, size), size)
+        others = self._rng.sample(self._views, min(1, len(self._views)))
         self._views.append(view)
         for one in (*others, view):
             self._descend(one)

@@ -10,6 +10,7 @@ from adaptive_depth_ros.bank.domain import Domain
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.networks.dinov2.encoder import Encoder
 from adaptive_depth_ros.networks.dinov2.inputs import input_image
+from adaptive_depth_ros.networks.protocol import Network
 
 
 def under_papers_rule(domains: dict[str, Domain], setting: str) -> dict[str, Domain]:
@@ -29,10 +30,13 @@ def domain_identity(features: Tensor, specific_prompts: Sequence[Tensor]) -> int
 
 @torch.no_grad()
 def select_by_prompts(
-    encoder: Encoder, frame: Frame, quality: str, domains: dict[str, Domain]
+    network: Network, encoder: Encoder, frame: Frame, quality: str, domains: dict[str, Domain]
 ) -> str:
     """The name that Eq. 19 gives, from an encoder pass without prompts."""
-    features = encoder(input_image(frame.image, frame.camera, quality, encoder.device))[-1][0, 1:]
+    if (features := network.query_features(frame.image, frame.camera)) is None:
+        features = encoder(input_image(frame.image, frame.camera, quality, encoder.device))[-1][
+            0, 1:
+        ]
     prompts = [domain.tensors["prompts.specific"] for domain in domains.values()]
     return list(domains)[domain_identity(features, prompts)]
 

@@ -20,7 +20,7 @@ from adaptive_depth_ros.dssp.literal import (
     under_papers_rule,
     with_newest_shared_prompt,
 )
-from adaptive_depth_ros.errors import FrameError, ModelError, RefusedError
+from adaptive_depth_ros.errors import RefusedError
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.geometry.camera import Floats
 from adaptive_depth_ros.networks.devices import mixed_precision
@@ -119,8 +119,8 @@ def fit_distance_factor(
     return factor
 
 
-def discriminant(first: Floats, second: Floats) -> tuple[Floats, float]:
-    """Fisher's w and b for two (N, D) samples: x . w > b for the first.
+def discriminant(first: Floats, second: Floats) -> tuple[Floats, float] | None:
+    """Fisher's w and b, if x . w > b for all of one (N, D) sample and none of the other.
 
     The covariance Z' Z has a low rank, so it is shrunk, and inverted by Woodbury's identity.
     """
@@ -128,7 +128,9 @@ def discriminant(first: Floats, second: Floats) -> tuple[Floats, float]:
     gram, gap = spread @ spread.T, first.mean(0) - second.mean(0)
     ridge = (gram.trace() / len(gram) + 1e-9) * np.eye(len(gram))
     direction = gap - spread.T @ np.linalg.solve(gram + ridge, spread @ gap)
-    return direction, float(direction @ (first.mean(0) + second.mean(0))) / 2
+    threshold = float(direction @ (first.mean(0) + second.mean(0))) / 2
+    separates = (first @ direction).min() > threshold > (second @ direction).max()
+    return (direction, threshold) if separates else None
 
 
 class Router:
@@ -145,11 +147,11 @@ class Router:
         self._discriminant = cache(lambda a, b: discriminant(samples[a], samples[b]))
 
     def _settled(self, point: Floats, ranked: Floats) -> Floats:
-        """The distances, with the least two swapped if that call is close and goes the other way."""
+        """The distances, with the least two swapped if a close call goes the other way."""
         pair = ranked.argsort()[:2]
         if self._is_learned[pair].sum() == 2 and ranked[pair[1]] < _CLOSE_CALL * ranked[pair[0]]:
-            direction, threshold = self._discriminant(*pair.tolist())
-            if np.einsum("i,i", point, direction) < threshold:
+            rule = self._discriminant(*pair.tolist())
+            if rule and np.einsum("i,i", point, rule[0]) < rule[1]:
                 ranked[pair] = ranked[pair[::-1]]
         return ranked
 
@@ -160,11 +162,11 @@ class Router:
         # einsum, not BLAS, whose threads would then spin on the cores that the network needs.
         point = np.einsum("i,ij", descriptor, self._whitening)
         distances = np.linalg.norm(self._centres - point, axis=1)
-        ranked = distances * self._factors
+        ranked = self._settled(point, distances * self._factors)
         if depth_m is not None:
             shares = (depth_m[::16, ::16, None] < self._reaches_m).mean((0, 1))
             ranked[shares > 1 - _REACHING_SHARE] *= _OUT_OF_PLACE
-        nearest = int((ranked := self._settled(point, ranked)).argmin())
+        nearest = int(ranked.argmin())
         novelty = float(distances[nearest] / self._radii[nearest])
         name = self._names[nearest] if novelty <= NOVEL_BEYOND else BASE
         return Match(name, novelty, dict(zip(self._names, ranked.tolist(), strict=True)))
@@ -254,8 +256,6 @@ class Selector:
         encoder: Encoder,
         earlier: "Selector | None" = None,
     ) -> None:
-        if catalogue.checkpoint and settings.selection == "prompts":
-            raise ModelError(f"{settings.model} runs only with selection centres")
         self.settings, self.catalogue, self.encoder = settings, catalogue, encoder
         stored = catalogue.domains | with_newest_shared_prompt(
             under_papers_rule(catalogue.domains, settings.shared_prompt)
@@ -291,18 +291,14 @@ class Selector:
             self.settings.selection == "prompts" or match.name in self._by_prompts
         ):
             domains = {name: weights_of(domain) for name, domain in self._by_prompts.items()}
-            match = Match(select_by_prompts(self.encoder, frame, quality, domains), 0.0, {})
+            match = Match(
+                select_by_prompts(network, self.encoder, frame, quality, domains), 0.0, {}
+            )
         domain, log_ratio = self._domain(chosen := hysteresis.update(match)), 0.0
         if (weights := weights_of(domain)) is not expected:
             before = prediction.log_depth
             prediction = network(frame.image, frame.camera, weights, quality)
             log_ratio = float((prediction.log_depth - before).median().nan_to_num())
-        checkpoint = self.catalogue.checkpoint
-        if checkpoint and not checkpoint.is_metric and domain.name == BASE:
-            raise FrameError(
-                f"{self.settings.model} gives relative depth, without metres, and no learned "
-                "domain fits the frame; learn this place with the same model first"
-            )
         return Selection(weights, domain.name, chosen == BASE, match.novelty, log_ratio), prediction
 
     def novelty(self, prediction: Prediction) -> float:

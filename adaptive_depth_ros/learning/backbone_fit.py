@@ -1,7 +1,7 @@
 """Train a domain for a hub backbone: prompts and the adapter, under a frozen decoder."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -37,10 +37,10 @@ def fit_backbone_domain(
     backbone: Backbone,
     sources: Sequence[Source],
     recipe: LearnRecipe,
-    last_shared: Tensor | None,
+    last_shared: Callable[[int], Tensor | None],
     report: Report,
 ) -> BackboneWeights:
-    """DSSP Eq. 2-18. The shared prompt carries on from `last_shared`, if its shape fits."""
+    """DSSP Eq. 2-18. The shared prompt carries on from the `last_shared` of its length."""
     plan, aspect = recipe.plan_for(sources), next(iter(sources[0])).camera.aspect
     size = backbone.input_size(aspect)
     grid = patch_grid(aspect, math.prod(size) / OUTPUT_PATCH**2)
@@ -53,7 +53,8 @@ def fit_backbone_domain(
         return functional.interpolate(image, size, mode="bilinear", antialias=True)
 
     def relative(batch: Batch, strength: float = 0.0) -> Tensor:
-        log_depth = backbone.log_depth(seen(batch, strength), weights.prompts.complementary())
+        output = backbone(seen(batch, strength), weights.prompts.complementary())
+        log_depth = backbone.as_log_depth(output)
         return functional.interpolate(log_depth, batch.log_depth.shape[2:], mode="bilinear")
 
     samples = list(views.load(range(steps, steps + _ADAPTER_BATCHES), backbone.device))
@@ -62,8 +63,8 @@ def fit_backbone_domain(
     prompts = weights.prompts
     prompts.start_from(tokens)
     with torch.no_grad():
-        if last_shared is not None and last_shared.shape == prompts.shared.shape:
-            prompts.shared.copy_(last_shared)
+        if (shared := last_shared(length)) is not None:
+            prompts.shared.copy_(shared)
         _start_adapter(weights, [(relative(batch), batch) for batch in samples])
     previous = prompts.shared.detach().clone()
     groups = [Group(prompts, plan.prompt_rate), Group(weights.adapter, plan.adapter_rate)]

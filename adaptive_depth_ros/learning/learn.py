@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from adaptive_depth_ros.learning.validation import calibrated
 from adaptive_depth_ros.learning.views import Source
 from adaptive_depth_ros.networks.dinov2.inputs import input_image
 from adaptive_depth_ros.networks.dinov2.model import DomainWeights, PromptedModel
-from adaptive_depth_ros.networks.hub import HubNetwork
+from adaptive_depth_ros.networks.hub_network import HubNetwork
 from adaptive_depth_ros.networks.prompts import Prompts
 from adaptive_depth_ros.progress import Progress, Report
 
@@ -61,14 +62,17 @@ def _judge(estimator: DepthEstimator, frames: list[Frame]) -> Scores:
     return scores
 
 
-def _last_shared_prompt(catalogue: Catalogue, length: int = 0) -> torch.Tensor | None:
-    """That of the newest domain that grew from this base model, at `length` if one is given."""
+def _last_shared_prompt(catalogue: Catalogue, length: int) -> torch.Tensor | None:
+    """That of the newest domain that has this `length` and grew from this base model.
+
+    A checkpoint's domains have a bank of their own, so they all did.
+    """
     kin = [
         domain
         for domain in catalogue.domains.values()
         if domain.tensors
-        and domain.about.get("base") == catalogue.base.digest
-        and length in (0, domain.prompt_length)
+        and (catalogue.checkpoint or domain.about.get("base") == catalogue.base.digest)
+        and domain.prompt_length == length
     ]
     return max(kin, key=lambda d: d.learned_at).tensors["prompts.shared"] if kin else None
 
@@ -80,8 +84,8 @@ def _fit(
     catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
     torch.manual_seed(recipe.seed)
     if isinstance(network := estimator.network, HubNetwork):
-        shared = _last_shared_prompt(catalogue)
-        return fit_backbone_domain(network.backbone, sources, recipe, shared, report)
+        last = partial(_last_shared_prompt, catalogue)
+        return fit_backbone_domain(network.backbone, sources, recipe, last, report)
     weights = DomainWeights.of(catalogue.base).to(encoder.device)
     if recipe.prompt_length:
         first = next(iter(sources[0]))
@@ -166,5 +170,7 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
         return stored.with_routing(_routing(catalogue.reloaded(), request, descriptors))
 
     path = catalogue.bank.add(calibrated(domain, pinned), among_todays_rivals)
+    if catalogue.checkpoint:
+        catalogue.checkpoint.pin(path.parent)
     report(Progress("judging", 1, 1))
     return Outcome(path, before, after, evidence, faults)

@@ -20,9 +20,6 @@ _HIDDEN = 16
 class LastLayers(nn.Module, ABC):
     """From frozen features to depth. The parameters that may adapt require gradients."""
 
-    rate_factor = 1.0
-    """On the rate at which points train them."""
-
     @abstractmethod
     def forward(self, features: Sequence[Tensor], cells: slice | Tensor) -> tuple[Tensor, Tensor]:
         """Regressed depth, (1, 1, h, w), and the (1, K, n) ordinal logits of some of the cells."""

@@ -2,24 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from adaptive_depth_ros.errors import ModelError
-from adaptive_depth_ros.geometry.camera import Camera, Pixels
-from adaptive_depth_ros.networks.devices import image_tensor
-from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
-from adaptive_depth_ros.networks.dinov2.inputs import input_image
-from adaptive_depth_ros.networks.dinov2.model import describe
+from adaptive_depth_ros.geometry.camera import Camera
+from adaptive_depth_ros.networks.dinov2.encoder import IMAGENET_MEAN, IMAGENET_STD
+from adaptive_depth_ros.networks.dinov2.sizes import HEAD_WIDTH
 from adaptive_depth_ros.networks.heads import ScaleShiftAdapter
 from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint
 from adaptive_depth_ros.networks.prompts import Prompts
-from adaptive_depth_ros.networks.protocol import Network, Prediction, Weights
+from adaptive_depth_ros.networks.protocol import Weights
 
 _FARTHEST = 200.0
 """Relative depth is 0 for sky. It is floored at the frame's mean over this."""
@@ -39,14 +35,20 @@ class Backbone:
             raise ModelError(f"cannot load {checkpoint.folder}: {error}") from error
         self.model.requires_grad_(False).eval().to(device)
         self.checkpoint, self.device = checkpoint, device
-        vit = self.model.dpt if checkpoint.is_dpt else self.model.backbone
+        self.vit = vit = self.model.dpt if checkpoint.is_dpt else self.model.backbone
         self._side, self._patch = vit.config.image_size, vit.config.patch_size
         spread = ((0.5,) * 3,) * 2 if checkpoint.is_dpt else (IMAGENET_MEAN, IMAGENET_STD)
         self._mean, self._std = torch.tensor(spread, device=device)[..., None, None]
-        self._blocks = list(vit.encoder.layer)
+        self.blocks = list(vit.encoder.layer)
         self._prompts: Sequence[Tensor] = ()
-        for index, block in enumerate(self._blocks):
+        for index, block in enumerate(self.blocks):
             block.forward = partial(self._prompted, block.forward, index)
+
+    @property
+    def suits_int8(self) -> bool:
+        """Whether the fused attention fits, as it does for the published sizes."""
+        config = self.vit.config
+        return bool(config.hidden_size == HEAD_WIDTH * config.num_attention_heads)
 
     def _prompted(
         self, forward: Callable[..., Tensor], index: int, tokens: Tensor, *rest: Any, **named: Any
@@ -71,9 +73,13 @@ class Backbone:
         self._prompts = prompts
         return self.model((image - self._mean) / self._std).predicted_depth[:, None].float()
 
-    def log_depth(self, image: Tensor, prompts: Any = ()) -> Tensor:
-        """The output as log depth, which is in metres only for a metric model."""
-        output = self(image, prompts)
+    def in_half_precision(self, image: Tensor, prompts: Any = ()) -> Tensor:
+        """The same on a GPU."""
+        with torch.autocast(self.device.type, torch.half):
+            return self(image, prompts)
+
+    def as_log_depth(self, output: Tensor) -> Tensor:
+        """It is in metres only for a metric model."""
         if self.checkpoint.is_metric:
             return output.clamp(min=1e-3).log()
         return -(output + output.detach().mean((2, 3), keepdim=True) / _FARTHEST + 1e-12).log()
@@ -84,7 +90,7 @@ class Backbone:
         seen: list[Tensor] = []
         hooks = [
             block.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][:, 1:]))
-            for block in self._blocks
+            for block in self.blocks
         ]
         self(image)
         for hook in hooks:
@@ -111,30 +117,3 @@ class BackboneWeights(nn.Module):
         weights = cls(*stored.tensors["prompts.shared"].shape)
         weights.load_state_dict(stored.tensors)
         return weights
-
-
-class HubNetwork(Network):
-    """It states no error, and marks no sky. DINOv2's first blocks still say which domain fits."""
-
-    def __init__(self, checkpoint: Checkpoint, encoder: Encoder) -> None:
-        self.backbone, self._encoder = Backbone(checkpoint, encoder.device), encoder
-        kind = "DPT" if checkpoint.is_dpt else "Depth Anything"
-        self.name = f"torch float32 on {encoder.device.type}, {kind}"
-        self._weights = lru_cache(8)(lambda stored: BackboneWeights.of(stored).to(encoder.device))
-
-    @torch.no_grad()
-    def __call__(self, image: Pixels, camera: Camera, weights: Weights, quality: str) -> Prediction:
-        """With no domain, a metric model runs as published, and a relative one knows no metres."""
-        backbone, small = self.backbone, input_image(image, camera, quality, self.backbone.device)
-        descriptor = describe(self._encoder.first_tap(small))[0].cpu().numpy()
-        seen = image_tensor(image, *backbone.input_size(camera.aspect)[::-1], backbone.device)
-        if weights.tensors:
-            own = self._weights(weights)
-            relative = backbone.log_depth(seen, own.prompts.complementary())
-            log_depth = own.adapter(relative)[0, 0] + log_zoom(camera)
-        elif backbone.checkpoint.is_metric:
-            log_depth = backbone.log_depth(seen)[0, 0]
-        else:
-            log_depth = torch.full_like(seen[0, 0], math.nan)
-        depth_m = cv2.resize(log_depth.exp().cpu().numpy(), (camera.width, camera.height))
-        return Prediction(np.asarray(depth_m, np.float32), log_depth, descriptor=descriptor)

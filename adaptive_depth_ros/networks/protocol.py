@@ -33,7 +33,7 @@ class Prediction(NamedTuple):
     """One frame's result. Its tensors stay on the device."""
 
     depth_m: Floats
-    """At the frame's size: +inf for sky, and NaN if the network knows no metres."""
+    """At the frame's size: +inf for sky."""
     log_depth: Tensor
     """Log metres for each cell, (h, w)."""
     features: tuple[Tensor, ...] = ()
@@ -48,6 +48,10 @@ class Prediction(NamedTuple):
     """What the whole frame is expected to be off by, on top of `error`."""
     log_shift: float = 0.0
     """What has been added to the last layers' log metres, for this frame alone."""
+    guide_log_depth: Tensor | None = None
+    """That of another network, if `scale_error` is that one's."""
+    is_relative: bool = False
+    """Whether the scale and the shift of its inverse depth are a guess that awaits anchors."""
 
     @classmethod
     def of(
@@ -106,4 +110,8 @@ class Network(Protocol):
 
     def last_layers(self, weights: Weights) -> LastLayers | None:  # noqa: ARG002
         """A copy of the layers that may adapt, if there are any."""
+        return None
+
+    def query_features(self, image: Pixels, camera: Camera) -> Tensor | None:  # noqa: ARG002
+        """(N, width) for DSSP Eq. 19, if its prompts go to another transformer than DINOv2."""
         return None

@@ -3,6 +3,7 @@
 import hashlib
 
 import numpy as np
+from torch import Tensor
 
 from adaptive_depth_ros.geometry.camera import Camera, Pixels
 from adaptive_depth_ros.networks.heads import LastLayers
@@ -22,6 +23,10 @@ class Remembering(Network):
         if (key := (digest, camera, weights, quality)) not in self._seen:
             self._seen[key] = self._network(image, camera, weights, quality)
         return self._seen[key]._replace(depth_m=self._seen[key].depth_m.copy())
+
+    def query_features(self, image: Pixels, camera: Camera) -> Tensor | None:
+        """See `Network`."""
+        return self._network.query_features(image, camera)
 
     def last_layers(self, weights: Weights) -> LastLayers | None:
         """See `Network`."""

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from adaptive_depth_ros import Camera, DepthEstimator
 from adaptive_depth_ros.anchors.floor import Floor
-from adaptive_depth_ros.anchors.steadiness import ScaleTracker, Steadier
+from adaptive_depth_ros.anchors.steadiness import Steadier
 from adaptive_depth_ros.geometry.ground import LEVEL, Mount
 from adaptive_depth_ros.geometry.planes import ANY_TILT_RAD, level_plane, sampled_points
 from adaptive_depth_ros.pretraining.rendering.frames import render
@@ -111,14 +111,3 @@ def test_sensor_noise_barely_moves_the_scale(estimator, photo):
     noisy = (photo.image + rng.normal(0, 2, photo.image.shape) for _ in range(12))
     frames = [replace(photo, image=one.round().clip(0, 255).astype(np.uint8)) for one in noisy]
     assert np.std([np.log(np.median(depth.metres)) for depth in streamed(mine, frames)]) < 0.005
-
-
-def test_tracking_damps_a_flicker_of_scale(estimator, pan):
-    tracker, (image, camera) = ScaleTracker(), (pan[0].image, pan[0].camera)
-    log_depth = estimator.network(
-        image, camera, estimator.catalogue.base, "balanced"
-    ).log_depth.numpy()
-    for shift in [0, 4] * 5:
-        tracker(np.roll(image, shift, axis=1), camera, log_depth)
-    assert tracker(image, camera, log_depth + 0.2) == pytest.approx(-0.09, abs=0.03)
-    assert tracker(pan[5].image[::-1].copy(), camera, log_depth) == 0

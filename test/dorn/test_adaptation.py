@@ -42,7 +42,7 @@ def test_the_guard_holds_what_would_run_away(start, pan):
 
 def test_unchanged_and_dark_frames_teach_nothing(start, pan):
     dark = replace(pan[1], image=pan[1].image // 12)
-    state = streamed(start(), [pan[0], pan[0], dark])[-1].state
+    state = streamed(start(adapt_losses=PAPER_TERMS), [pan[0], pan[0], dark])[-1].state
     assert (state["updates"], state["skips"]) == (1, 2)
 
 
@@ -75,22 +75,14 @@ def test_offline_resets_weights_and_optimiser(start, pan):
     assert later.state["updates"] == 9
 
 
-def test_despeckle_acts_on_specks_alone(start, pan):
-    draw = np.random.default_rng(0).random(pan[0].image.shape)
-    specked = replace(
-        pan[0], image=np.where(draw < 0.15, (draw < 0.075) * np.uint8(255), pan[0].image)
-    )
-    clean, mended = (streamed(start(adapt_losses="despeckle"), [f])[0] for f in (pan[0], specked))
-    assert (clean.state["filter"], mended.state["filter"]) == (0, 1)
-    np.testing.assert_array_equal(mended.image, specked.image)
-
-
 def test_it_follows_selection_and_keeps_what_each_domain_learned(two_places):
     estimator, street, garage = two_places
     stored = {name: domain.to_bytes() for name, domain in estimator.catalogue.domains.items()}
     strange = replace(garage, image=noise(0, garage.camera))
     frames = [street, street, garage, garage, strange, street]
-    mine = DepthEstimator(sharing=estimator, method="dorn", adapt_rate=1e-4)
+    mine = DepthEstimator(
+        sharing=estimator, method="dorn", adapt_losses=PAPER_TERMS, adapt_rate=1e-4
+    )
     ours, frozen = (streamed(one, frames) for one in (mine, DepthEstimator(sharing=estimator)))
     assert [d.domain for d in ours[:5]] == ["street", "street", "garage", "garage", "base"]
     assert [(d.domain, d.novel) for d in ours] == [(d.domain, d.novel) for d in frozen]

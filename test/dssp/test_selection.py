@@ -3,10 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from builders import small_domain
+from builders import scaled_domain, small_domain
 
+from adaptive_depth_ros import DepthEstimator
+from adaptive_depth_ros.bank.bank import Bank
 from adaptive_depth_ros.dssp.selection import Hysteresis, Router, fit_distance_factor, fit_whitening
 from adaptive_depth_ros.errors import RefusedError
+from adaptive_depth_ros.networks.dinov2.inputs import input_image
 from adaptive_depth_ros.networks.dinov2.model import DESCRIPTOR_SIZE
 
 AXES = torch.eye(DESCRIPTOR_SIZE)
@@ -84,3 +87,49 @@ def test_a_close_call_goes_against_a_domain_whose_reach_the_frame_lacks():
     assert router.match(at(0.1), open_m).name == "road"
     assert router.match(at(0.1), near_m).name == "room"
     assert router.match(at(0.5), near_m).name == "road"
+
+
+def test_a_close_call_goes_by_what_tells_two_domains_apart():
+    """Both vary widely along x, and only a little of y separates them."""
+    along = torch.linspace(-1, 1, 30)[:, None] * AXES[0]
+    pair = [
+        small_domain(name).with_routing(
+            {
+                "descriptors": along + side * (0.05 * AXES[0] + 0.06 * AXES[1]),
+                "handicap": torch.ones(1),
+            }
+        )
+        for name, side in (("low", -1), ("high", 1))
+    ]
+    router = Router(BASE, pair)
+    assert [router.match(at(x, y)).name for x, y in ((-0.9, 0.06), (0.9, -0.06))] == ["high", "low"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_literal"),
+    [({}, True), ({"shared_prompt": "own", "selection": "centres"}, False)],
+)
+def test_domains_of_the_paper_preset_run_as_in_the_paper(
+    estimator, photo, tmp_path, settings, is_literal
+):
+    """The old domain's centre is the frame's, but the new one's prompt is more like it."""
+    seen = estimator.selector.encoder(input_image(photo.image, photo.camera, "balanced", "cpu"))
+    for name, sign, when in (("old", -1, "2026"), ("new", 1, "2027")):
+        domain = scaled_domain(estimator, name, 1, photo)
+        prompts = domain.tensors["prompts.shared"]
+        tensors = {
+            "prompts.specific": (sign * seen[-1][0, 1:].mean(0))
+            .expand_as(prompts)
+            .half()
+            .contiguous(),
+            "prompts.shared": prompts + sign / 64,
+        }
+        routing = domain.routing | {"descriptors": domain.routing["descriptors"] + (sign > 0) / 256}
+        about = {"preset": "paper", "learned_at": when}
+        Bank(tmp_path).add(
+            replace(domain, tensors=domain.tensors | tensors, routing=routing, about=about)
+        )
+    mine = DepthEstimator(bank=tmp_path, device="cpu", **settings)
+    assert mine(photo.image, photo.camera).domain == ("new" if is_literal else "old")
+    old = mine.selector_for(domain="old").pinned.tensors["prompts.shared"]
+    assert old.equal(mine.catalogue.get("new").tensors["prompts.shared"]) == is_literal

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from builders import abs_rel, misjudged, place_frames
+from builders import abs_rel, apart, misjudged, place_frames
+from checkpoints import CONFIGS, depth_anything, saved
 
 from adaptive_depth_ros import DepthEstimator
+from adaptive_depth_ros.bank.domain import read_domain
 from adaptive_depth_ros.errors import FrameError, ModelError
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.learning.domain_fit import PRESETS
@@ -17,87 +19,6 @@ from adaptive_depth_ros.learning.training_set import Request
 from adaptive_depth_ros.networks.hub import Backbone
 from adaptive_depth_ros.networks.hub_checkpoints import find_checkpoint
 from adaptive_depth_ros.settings import LearnSettings, ModelSettings
-
-VIT = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 2}
-
-
-def dpt(*, hybrid):
-    common = {"image_size": 64, "intermediate_size": 64, "fusion_hidden_size": 16, **VIT}
-    common["backbone_out_indices"] = [0, 1, 2, 3]
-    if not hybrid:
-        return transformers.DPTConfig(neck_hidden_sizes=[16] * 4, **common)
-    bit = transformers.BitConfig(
-        global_padding="same",
-        layer_type="bottleneck",
-        depths=[1, 1, 1],
-        hidden_sizes=[32, 32, 32],
-        embedding_size=8,
-        num_groups=2,
-        out_features=["stage1", "stage2", "stage3"],
-        embedding_dynamic_padding=True,
-    )
-    return transformers.DPTConfig(
-        is_hybrid=True,
-        backbone_config=bit,
-        backbone_featmap_shape=[1, 32, 4, 4],
-        neck_hidden_sizes=[32] * 4,
-        reassemble_factors=[1, 1, 1, 0.5],
-        **common,
-    )
-
-
-def depth_anything(kind):
-    vit = transformers.Dinov2Config(
-        image_size=70, out_indices=[1, 2, 3, 4], reshape_hidden_states=False, **VIT
-    )
-    return transformers.DepthAnythingConfig(
-        backbone_config=vit,
-        reassemble_hidden_size=32,
-        neck_hidden_sizes=[16] * 4,
-        fusion_hidden_size=16,
-        head_hidden_size=8,
-        depth_estimation_type=kind,
-        max_depth=20 if kind == "metric" else 1,
-    )
-
-
-CONFIGS = {
-    "dpt": lambda: dpt(hybrid=False),
-    "hybrid": lambda: dpt(hybrid=True),
-    "relative": lambda: depth_anything("relative"),
-    "metric": lambda: depth_anything("metric"),
-}
-
-
-def teach_inverse_depth(model, size):
-    """A rough idea of shape, from pictures in other colours than those that it will meet."""
-    frames = list(place_frames(count=8))
-    images, truths = (
-        torch.nn.functional.interpolate(torch.tensor(np.stack(arrays)), size)
-        for arrays in (
-            [f.image.transpose(2, 0, 1)[::-1] / np.float32(128) - 1 for f in frames],
-            [np.nan_to_num(33 / f.truth_m[None], nan=3) for f in frames],
-        )
-    )
-    optimiser = torch.optim.Adam(model.parameters(), 2e-3)
-    for _ in range(40):
-        optimiser.zero_grad()
-        (model(images).predicted_depth - truths[:, 0]).abs().mean().backward()
-        optimiser.step()
-
-
-def saved(name, folder, size=None):
-    torch.manual_seed(0)
-    model = transformers.AutoModelForDepthEstimation.from_config(CONFIGS[name]()).eval()
-    layers = [m for m in model.modules() if isinstance(m, torch.nn.Conv2d | torch.nn.Linear)]
-    for layer in layers:
-        # The stock initialisation leaves a small model's output at about 1e-9.
-        torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
-    torch.nn.init.constant_(layers[-1].bias, 0 if name == "metric" else 5)
-    if size:
-        teach_inverse_depth(model, size)
-    model.save_pretrained(folder)
-    return model
 
 
 @pytest.mark.parametrize("name", CONFIGS)
@@ -131,7 +52,7 @@ def test_a_relative_model_is_silent_until_it_learns(name, size, place, tmp_path)
         outcome = learn_domain(request, lambda _: None, replace(PRESETS["quick"], plan=plan))
         return outcome.after["abs_rel"]
 
-    assert error(30, 0.1) < 0.95 * error(1, 1e-9)
+    assert 0.95 * error(1, 1e-9) > error(30, 0.1)
     estimator.reload()
     depth = estimator(frame.image, frame.camera)
     assert (depth.domain, score(depth.metres, frame.truth_m)["abs_rel"] < 0.3) == ("garage", True)
@@ -143,8 +64,6 @@ def test_a_metric_model_runs_as_published(cli, place, tmp_path):
     cli("run", place, "--out", tmp_path / "out", "--model", model, "--max-frames", 1)
     depth_m = np.load(next((tmp_path / "out").glob("*.npy")))
     assert (depth_m.shape, 0 < depth_m.min() < depth_m.max() <= 20) == ((300, 400), True)
-    with pytest.raises(ModelError, match="only with selection centres"):
-        DepthEstimator(model=model, selection="prompts")
 
 
 @pytest.mark.parametrize("method", ["dssp", "dorn"])
@@ -153,6 +72,59 @@ def test_range_points_anchor_a_published_model(pan, tmp_path, method):
     mine = DepthEstimator(model=model, bank=tmp_path, method=method)
     frame = misjudged(mine, pan[:1], 1.5)[0]
     assert abs_rel(mine, [frame]) > 2 * abs_rel(mine, [replace(frame, range_m=frame.truth_m)])
+
+
+def learned(name, place, model, bank, preset="quick"):
+    """A domain whose prompts have taken one tiny step."""
+    plan = replace(PRESETS[preset].plan, prompt_steps=1, prompt_rate=1e-4, batch=2)
+    settings = LearnSettings(preset, force=True), ModelSettings(model=model, bank=bank)
+    recipe = replace(PRESETS[preset], plan=plan, seed=len(name), max_frames=18)
+    return read_domain(learn_domain(Request([place], name, *settings), lambda _: None, recipe).path)
+
+
+@pytest.mark.parametrize("preset", ["quick", "paper"])
+def test_the_shared_prompt_carries_on_from_domain_to_domain(place, tmp_path, preset):
+    saved("metric", model := tmp_path / "model")
+    first = learned("yard", place, model, tmp_path, preset)
+    # As an earlier release stored it.
+    first.about["base"] = "another digest"
+    next(tmp_path.glob("backbone-*/yard.*")).write_bytes(first.to_bytes())
+    second = learned("garage", place, model, tmp_path, preset)
+    shared, specific = (
+        (first.tensors[name] - second.tensors[name]).abs().mean()
+        for name in ("prompts.shared", "prompts.specific")
+    )
+    assert shared < 0.01 < specific
+
+
+@pytest.fixture(scope="module")
+def relative(tmp_path_factory):
+    saved("relative", model := tmp_path_factory.mktemp("relative"), (70, 98))
+    return DepthEstimator(model=model, bank=model / "bank")
+
+
+def test_range_points_find_a_relative_models_scale_and_shift(relative, pan):
+    mine, frame = DepthEstimator(sharing=relative, range_points=12), pan[0]
+    guess_m = mine.network(frame.image, frame.camera, mine.catalogue.base, "balanced").depth_m
+    truth_m = 1 / (1.3 / guess_m + 0.5 / np.median(guess_m))
+    depth = mine(frame.image, frame.camera, stream=True, range_m=truth_m)
+    assert score(depth.metres, truth_m)["abs_rel"] < 0.02
+    assert 0 < np.nanmedian(depth.uncertainty) < 0.5
+    assert score(mine(frame.image, frame.camera, stream=True).metres, truth_m)["abs_rel"] < 0.2
+    mine.reset()
+    with pytest.raises(FrameError, match="nothing has measured"):
+        mine(frame.image, frame.camera)
+
+
+def test_int8_is_near_the_float_model(photo, tmp_path):
+    config = depth_anything("metric", hidden_size=64, num_attention_heads=1)
+    saved("metric", model := tmp_path / "model", config=config)
+    fast, exact = (
+        DepthEstimator(model=model, bank=tmp_path, runtime=one, device="cpu")
+        for one in ("auto", "torch")
+    )
+    assert fast.network.name == "onnxruntime int8, Depth Anything"
+    assert 0 < apart(*(one(photo.image, photo.camera) for one in (fast, exact))) < 0.03
 
 
 def test_pickled_weights_and_other_models_are_refused(tmp_path):

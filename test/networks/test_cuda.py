@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from builders import place_frames, scaled_domain
+from checkpoints import saved
 
 from adaptive_depth_ros import DepthEstimator
 from references.covers import covered
@@ -64,21 +65,22 @@ def test_a_later_frame_leaves_an_earlier_result_alone(pair):
 
 
 def test_adaptation_and_anchors_equal_the_cpus(pair):
-    adapting = [DepthEstimator(one.settings, method="dorn", camera_height=1.0) for one in pair]
+    terms = {"method": "dorn", "adapt_losses": "smoothness,geometry"}
+    adapting = [DepthEstimator(one.settings, **terms, camera_height=1.0) for one in pair]
     for number, frame in enumerate(place_frames(count=6, scale=1.0)):
         range_m = frame.truth_m if number in (2, 3) else None
         gpu, cpu = (
             one(frame.image, frame.camera, stream=True, range_m=range_m) for one in adapting
         )
         assert gap(gpu, cpu) < 0.02
-    assert gpu.state["updates"] == cpu.state["updates"] == 6
+    assert gpu.state["updates"] == cpu.state["updates"] == 9
 
 
 @pytest.mark.parametrize(
     "changes",
     [
         {"adapt_losses": "smoothness,entropy,order", "adapt_rate": 3e-3},
-        {"adapt_preset": "unguarded", "adapt_rate": 1e-4},
+        {"adapt_preset": "unguarded", "adapt_losses": "smoothness", "adapt_rate": 1e-4},
         {"adapt": "offline", "adapt_steps": 3, "adapt_rate": 1e-4},
     ],
 )
@@ -97,7 +99,7 @@ def test_a_replayed_update_equals_the_cpus(pair, changes):
 
 
 def test_resets_free_their_graphs(pair):
-    mine, held = DepthEstimator(sharing=pair[0], method="dorn"), []
+    mine, held = DepthEstimator(sharing=pair[0], method="dorn", adapt_losses="smoothness"), []
     for _ in range(6):
         mine.reset()
         for frame in place_frames(count=3):
@@ -119,3 +121,11 @@ def test_cameras_that_start_together_equal_the_cpus(pair):
         jobs = [one.admit(own, stream=False) for one, own in zip(rig, frames, strict=True)]
         for n, depth in enumerate(DepthEstimator.start(jobs)):
             assert gap(depth(), (pair[1] if n < 2 else alone).of(frames[n], stream=False)) < 0.005
+
+
+def test_a_checkpoint_in_half_precision_equals_the_cpus(pair, tmp_path):
+    saved("metric", tmp_path / "model")
+    frame = motorcycle_at(640, 480)
+    both = [DepthEstimator(one.settings, model=tmp_path / "model") for one in pair]
+    assert both[0].network.name == "cuda float16, Depth Anything"
+    assert gap(*(one(frame.image, frame.camera) for one in both)) < 0.01

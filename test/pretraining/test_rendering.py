@@ -6,6 +6,7 @@ from adaptive_depth_ros.pretraining.rendering.frames import render
 from adaptive_depth_ros.pretraining.rendering.raycast import Boxes, cast
 from adaptive_depth_ros.pretraining.rendering.scene import UPRIGHT, Material, Solid
 from adaptive_depth_ros.pretraining.rendering.viewpoints import camera_pose
+from adaptive_depth_ros.recordings.folder import FrameFolder
 
 LEVEL = camera_pose((0, 0, 1), (0, 0, 0))
 
@@ -32,3 +33,13 @@ def test_a_seed_fixes_the_frame_and_a_room_has_no_sky():
     np.testing.assert_array_equal(render(4).image, render(4).image)
     assert render(4).sky.any()
     assert not render(5).sky.any()
+
+
+@pytest.mark.parametrize(("scenes", "seeds"), [("streets", [2, 4]), ("rooms", [1, 3])])
+def test_one_kind_of_scene_for_one_camera(cli, tmp_path, scenes, seeds):
+    options = ("--scenes", scenes, "--first-seed", 1, "--frames", 2, "--camera", 96, 48, 90)
+    cli("render", "--out", tmp_path / "out", *options)
+    frames = list(FrameFolder(tmp_path / "out"))
+    assert [int(frame.name) for frame in frames] == seeds
+    assert (frames[0].camera.size, frames[0].camera.fx) == ((96, 48), pytest.approx(48))
+    assert "allowed" in cli("render", "--out", tmp_path / "no", "--camera", 0, 48, 90, fails=True)

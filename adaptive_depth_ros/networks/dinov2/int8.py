@@ -39,7 +39,8 @@ def _vendor_operator(
     )
 
 
-def _fused_attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+def fused_attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """As `attend`. It runs only once exported."""
     width = queries.shape[-1]
     return _vendor_operator(
         "MultiHeadAttention", [queries, keys, values], width, num_heads=width // HEAD_WIDTH
@@ -102,7 +103,7 @@ def _quantise(block: Block, inputs: dict[str, Tensor], *, is_uneven: bool) -> No
     for name, plain in list(block.named_children()):
         if isinstance(plain, nn.Linear):
             setattr(block, name, Int8Linear(plain.weight, plain.bias, inputs[name][0]))
-    block.attend = _fused_attention
+    block.attend = fused_attention
 
 
 def quantise_encoder(encoder: Encoder) -> None:
