@@ -22,6 +22,7 @@ from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.frame import Frame
 from adaptive_depth_ros.learning.backbone_fit import fit_backbone_domain
 from adaptive_depth_ros.learning.domain_fit import PRESETS, LearnRecipe, fit_domain
+from adaptive_depth_ros.learning.inheritance import last_shared_prompt, parent
 from adaptive_depth_ros.learning.training_set import Request, label, read_split
 from adaptive_depth_ros.learning.validation import calibrated
 from adaptive_depth_ros.learning.views import Source
@@ -62,31 +63,23 @@ def _judge(estimator: DepthEstimator, frames: list[Frame]) -> Scores:
     return scores
 
 
-def _last_shared_prompt(catalogue: Catalogue, length: int) -> torch.Tensor | None:
-    """That of the newest domain that has this `length` and grew from this base model.
-
-    A checkpoint's domains have a bank of their own, so they all did.
-    """
-    kin = [
-        domain
-        for domain in catalogue.domains.values()
-        if domain.tensors
-        and (catalogue.checkpoint or domain.about.get("base") == catalogue.base.digest)
-        and domain.prompt_length == length
-    ]
-    return max(kin, key=lambda d: d.learned_at).tensors["prompts.shared"] if kin else None
-
-
 def _fit(
-    estimator: DepthEstimator, sources: list[Source], recipe: LearnRecipe, report: Report
+    estimator: DepthEstimator,
+    start: Domain,
+    sources: list[Source],
+    recipe: LearnRecipe,
+    report: Report,
 ) -> nn.Module:
-    """Start as the base model, with the shared prompt carried on, and train."""
+    """Start as `start`, with the shared prompt carried on, and train."""
     catalogue, encoder = estimator.catalogue, estimator.selector_for().encoder
+    last_shared = partial(last_shared_prompt, catalogue)
     torch.manual_seed(recipe.seed)
     if isinstance(network := estimator.network, HubNetwork):
-        last = partial(_last_shared_prompt, catalogue)
-        return fit_backbone_domain(network.backbone, sources, recipe, last, report)
-    weights = DomainWeights.of(catalogue.base).to(encoder.device)
+        return fit_backbone_domain(network.backbone, sources, recipe, last_shared, report)
+    weights = DomainWeights.of(start)
+    # Another place's scale is no start for this one's.
+    weights.adapter = DomainWeights.of(catalogue.base).adapter
+    weights.to(encoder.device)
     if recipe.prompt_length:
         first = next(iter(sources[0]))
         image = input_image(first.image, first.camera, "balanced", encoder.device)
@@ -94,7 +87,7 @@ def _fit(
             len(encoder.prompted), recipe.prompt_length, encoder.size.width
         ).to(encoder.device)
         weights.prompts.start_from(encoder.block_inputs(image))
-    if (shared := _last_shared_prompt(catalogue, weights.prompts.shared.shape[1])) is not None:
+    if (shared := last_shared(weights.prompts.shared.shape[1])) is not None:
         weights.prompts.shared.data.copy_(shared)
     fit_domain(PromptedModel(encoder, weights), sources, recipe, report)
     return weights
@@ -108,10 +101,11 @@ def _routing(catalogue: Catalogue, request: Request, descriptors: Tensor) -> dic
     return {"descriptors": descriptors, "handicap": torch.tensor([factor])}
 
 
-def _about(request: Request, base: Domain, frames: list[Frame]) -> dict[str, Any]:
+def _about(request: Request, base: Domain, start: Domain, frames: list[Frame]) -> dict[str, Any]:
     truths_m = [f.truth_m for f in frames if f.metric and f.truth_m is not None]
     depths = np.concatenate([truth_m[np.isfinite(truth_m)][::50] for truth_m in truths_m])
-    inherited = f"base model: {base.about.get('terms') or 'no terms'}"
+    whose = "base model" if start is base else "earlier domain"
+    inherited = f"{whose}: {start.about.get('terms') or 'no terms'}"
     return {
         "learned_at": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "sources": [path.resolve().name for path in request.inputs],
@@ -121,6 +115,7 @@ def _about(request: Request, base: Domain, frames: list[Frame]) -> dict[str, Any
         "terms": "; ".join(filter(None, (request.settings.terms, inherited))),
         "preset": request.settings.preset,
         "base": base.digest,
+        "parent": start.name,
     }
 
 
@@ -142,11 +137,20 @@ def learn_domain(request: Request, report: Report, recipe: LearnRecipe | None = 
     frames = [frame for recording in recordings for frame in recording]
     descriptors = describe_frames(encoder, Source.whole(frames).thinned(_MOST_DESCRIPTORS))
     routing = _routing(catalogue, request, descriptors)
+    trains_decoder = recipe.plan.decoder_rate and not catalogue.checkpoint
+    start = (
+        parent(estimator, request.name, frames, descriptors) if trains_decoder else catalogue.base
+    )
     report(Progress("checking", 1, 1))
 
-    weights = _fit(estimator, [Source.whole(one) for one in recordings if one], recipe, report)
+    weights = _fit(
+        estimator, start, [Source.whole(one) for one in recordings if one], recipe, report
+    )
     report(Progress("judging", 0, 1))
-    about, sha256 = _about(request, catalogue.base, frames + held), catalogue.base.encoder_sha256
+    about, sha256 = (
+        _about(request, catalogue.base, start, frames + held),
+        catalogue.base.encoder_sha256,
+    )
     domain = Domain.from_weights(request.name, weights, routing, about=about, encoder_sha256=sha256)
     estimator.try_out(domain, pinned=False)
     after = pinned = judge(estimator, held, counting=domain.name)

@@ -3,6 +3,7 @@
 transformers' code fixes the input's size, so there is one graph for each size and prompt length.
 """
 
+import logging
 import sys
 from functools import lru_cache
 from importlib import metadata
@@ -18,25 +19,38 @@ from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint, find_checkpo
 from adaptive_depth_ros.networks.onnx_sessions import graph_path, open_session
 
 _SOURCES = ("networks/hub.py", "networks/hub_int8.py", "networks/dinov2/int8.py")
+MOST_GAP = 0.05
+_log = logging.getLogger(__name__)
 
 
 class Int8Backbone:
-    """Called as a `Backbone` is."""
+    """Called as a `Backbone` is. Some weights round badly, so the first picture runs both ways."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint, self._session = checkpoint, lru_cache(4)(self._open)
+    def __init__(self, backbone: Backbone) -> None:
+        self._backbone, self._session = backbone, lru_cache(4)(self._open)
+        self._is_faithful: bool | None = None
 
     def _open(self, *sizes: int) -> Any:
-        checkpoint = self._checkpoint
+        checkpoint = self._backbone.checkpoint
         identity = (checkpoint.sha256, checkpoint.config, sizes, metadata.version("transformers"))
         path, folder = graph_path(_SOURCES, identity), checkpoint.folder.absolute()
         return open_session(path, torch.get_num_threads(), __name__, folder, *sizes)
 
     def __call__(self, image: Tensor, prompts: Any = ()) -> Tensor:
         """See `Backbone`."""
+        if self._is_faithful is False:
+            return self._backbone(image, prompts)
         length = prompts.shape[1] if len(prompts) else 0
         feed = {"image": image.numpy()} | ({"prompts": prompts.numpy()} if length else {})
-        return torch.from_numpy(self._session(*image.shape[2:], length).run(None, feed)[0])
+        output = torch.from_numpy(self._session(*image.shape[2:], length).run(None, feed)[0])
+        if self._is_faithful is None:
+            exact = self._backbone(image, prompts)
+            gap = float((output - exact).abs().mean() / exact.abs().mean())
+            self._is_faithful = gap <= MOST_GAP
+            if not self._is_faithful:
+                _log.warning("Int8 moves this model's output by %.0f%%. Using float32.", 100 * gap)
+                return exact
+        return output
 
 
 def _attention(_module: nn.Module, *heads: Tensor, **_rest: Any) -> tuple[Tensor, None]:

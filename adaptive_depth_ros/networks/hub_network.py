@@ -37,7 +37,7 @@ class HubNetwork(Network):
         elif not exact and backbone.suits_int8:
             from adaptive_depth_ros.networks.hub_int8 import Int8Backbone  # noqa: PLC0415
 
-            self._output, runtime = Int8Backbone(backbone.checkpoint), "onnxruntime int8"
+            self._output, runtime = Int8Backbone(backbone), "onnxruntime int8"
         self.name = f"{runtime}, {'DPT' if backbone.checkpoint.is_dpt else 'Depth Anything'}"
         self._weights = lru_cache(8)(lambda stored: BackboneWeights.of(stored).to(backbone.device))
         guide.prepare(base)

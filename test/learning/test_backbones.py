@@ -16,6 +16,7 @@ from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.learning.domain_fit import PRESETS
 from adaptive_depth_ros.learning.learn import learn_domain
 from adaptive_depth_ros.learning.training_set import Request
+from adaptive_depth_ros.networks import hub_int8
 from adaptive_depth_ros.networks.hub import Backbone
 from adaptive_depth_ros.networks.hub_checkpoints import find_checkpoint
 from adaptive_depth_ros.settings import LearnSettings, ModelSettings
@@ -116,7 +117,7 @@ def test_range_points_find_a_relative_models_scale_and_shift(relative, pan):
         mine(frame.image, frame.camera)
 
 
-def test_int8_is_near_the_float_model(photo, tmp_path):
+def test_int8_is_near_the_float_model_or_is_not_used(photo, tmp_path, monkeypatch, caplog):
     config = depth_anything("metric", hidden_size=64, num_attention_heads=1)
     saved("metric", model := tmp_path / "model", config=config)
     fast, exact = (
@@ -125,6 +126,10 @@ def test_int8_is_near_the_float_model(photo, tmp_path):
     )
     assert fast.network.name == "onnxruntime int8, Depth Anything"
     assert 0 < apart(*(one(photo.image, photo.camera) for one in (fast, exact))) < 0.03
+    monkeypatch.setattr(hub_int8, "MOST_GAP", 0)
+    wary = DepthEstimator(fast.settings)
+    assert apart(*(one(photo.image, photo.camera) for one in (wary, exact))) == 0
+    assert "Using float32" in caplog.text
 
 
 def test_pickled_weights_and_other_models_are_refused(tmp_path):
