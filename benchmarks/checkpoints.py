@@ -21,6 +21,8 @@ from benchmarks.streams import Streams
 from benchmarks.timing import SIZES, print_times
 from references.scenes import motorcycle_at
 
+_FRAMES = 50
+
 
 def _cell(streams: Streams, frames: list[Frame], **changes: Any) -> str:
     estimator, found = streams.start(method="dssp", **changes), []
@@ -48,7 +50,7 @@ def main(data: DataFolder, timed: bool = True, *, settings: Settings) -> None:
         print_times({one.network.name: partial(one.network, *query) for one in estimators}, 5)
     streams, rows = Streams(settings), []
     for name in STREAMS:
-        frames = [one for one in load(data / name, odometry=True).frames if one.has_truth]
+        frames = [one for one in load(data / name, odometry=True).frames if one.has_truth][:_FRAMES]
         ranged = [replace(one, range_m=one.truth_m) for one in frames]
         is_car = "kitti" in name or "argoverse" in name
         cells = (

@@ -70,6 +70,11 @@ def _mean(run: _Run) -> float:
     return statistics.fmean(run["last"].values())
 
 
+def _usual_gap(run: _Run, ours: _Run) -> float:
+    """In the median place. One hard place can decide the mean."""
+    return statistics.median(error / ours["last"][name] - 1 for name, error in run["last"].items())
+
+
 def _row(runs: dict[int, _Run], ours: dict[int, _Run]) -> tuple[str, ...]:
     lost = [
         [r["last"][k] / v - 1 for k, v in r["first"].items()] for r in runs.values() if r["first"]
@@ -85,6 +90,7 @@ def _row(runs: dict[int, _Run], ours: dict[int, _Run]) -> tuple[str, ...]:
         f"{statistics.fmean(run['seconds'] for run in runs.values()):.0f}",
         _spread([*map(_mean, runs.values())], ".4f"),
         _spread([_mean(run) / _mean(ours[s]) - 1 for s, run in runs.items() if s in ours], "+.1%"),
+        _spread([_usual_gap(run, ours[s]) for s, run in runs.items() if s in ours], "+.1%"),
         _spread([*map(statistics.fmean, lost)], "+.1%"),
         _spread([*map(max, lost)], "+.1%"),
         _spread(right, ".1%"),
@@ -96,6 +102,7 @@ def _print(results: dict[str, dict[int, _Run]], places: Sequence[Place]) -> None
         "seconds",
         "mean AbsRel",
         "against ours",
+        "in the median place",
         "forgetting",
         "its worst place",
         "selected",
