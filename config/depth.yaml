@@ -21,10 +21,10 @@
     domain: ""
     # Select among these domains only, separated by commas. Empty: all.
     domains: ""
-    # prompts is the DSSP paper's Eq. 19, for comparison only. Allowed: centres, prompts.
-    selection: "centres"
-    # newest runs old domains under the latest shared prompt, as in the paper. It forgets. Allowed: own, newest.
-    shared_prompt: "own"
+    # prompts is the DSSP paper's Eq. 19, for comparison only. auto is centres, but Eq. 19 among the domains of preset paper. Allowed: auto, centres, prompts.
+    selection: "auto"
+    # newest runs old domains under the latest shared prompt, as in the paper, and forgets. auto does so among the domains of preset paper. Allowed: auto, own, newest.
+    shared_prompt: "auto"
     # On a CPU, auto is ONNX Runtime with int8, or bfloat16 for the large model where the CPU has it. torch is the slower float32 reference. Allowed: auto, torch.
     runtime: "auto"
     # auto takes metres from the robot's motion wherever there is odometry. Allowed: auto, off.
@@ -41,7 +41,7 @@
     adapt_steps: 8
     # unguarded drops the guard; paper also takes the literal losses. Both can ruin depth. Allowed: guarded, unguarded, paper.
     adapt_preset: "guarded"
-    # Terms that need no labels, from smoothness, entropy, order, temporal and despeckle, separated by commas; or none. Empty: smoothness and temporal; under paper, the first three.
+    # What dorn learns from: geometry, or the paper's smoothness, entropy and order, separated by commas; or none. Empty: geometry; offline or under paper, the paper's three.
     adapt_losses: ""
     # Adam's rate on the paper's losses. Allowed: 1e-08 to 0.1.
     adapt_rate: 1e-05
