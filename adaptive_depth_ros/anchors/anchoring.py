@@ -131,9 +131,9 @@ class Anchors:
             factor *= self._steadier(frame.image, depth_m, factor)
         if factor != 1:
             depth_m *= factor
-        if not (fit or figures.get("ground")) and is_blocked(prediction):
+        if blocked := not (fit or figures.get("ground")) and is_blocked(prediction):
             figures["blocked"] = 1
-        _limit(depth_m, is_blocked="blocked" in figures)
+        _limit(depth_m, is_blocked=blocked)
         fault = self._motion.check.fault if frame.odometry else None
         return Anchored(
             depth_m,
@@ -161,7 +161,9 @@ class Anchors:
         """Motion sees the frozen depth, so that its points owe nothing to what they have taught."""
         ranged = seen = None
         fine = log_depth.cpu().numpy()
-        cells, frozen = resized(fine, grid), resized(prediction.log_depth.cpu().numpy(), grid)
+        cells = frozen = resized(fine, grid)
+        if log_depth is not prediction.log_depth:
+            frozen = resized(prediction.log_depth.cpu().numpy(), grid)
         with one_thread():
             if frame.range_m is not None and (points := choose_points(frame.range_m, most)):
                 # Detail that the grid has lost is no error of the network's.

@@ -36,16 +36,14 @@ def _model_folder(model: str) -> Path:
     )
 
 
-def open_bank(
-    settings: ModelSettings, checkpoint: Checkpoint | None, encoder_sha256: str = SMALL.sha256
-) -> Bank:
-    """The bank that `settings` name. A hub backbone has a folder of its own inside it."""
+def open_bank(settings: ModelSettings) -> tuple[Bank, Checkpoint | None]:
+    """The bank that `settings` name, and their hub backbone, which has a folder inside it."""
     folder = as_path(settings.bank)
     if folder is None:
         raise SettingsError("bank is empty; give a folder")
-    if checkpoint:
-        return Bank(checkpoint.folder_in(folder), checkpoint.sha256)
-    return Bank(folder, encoder_sha256)
+    if checkpoint := find_checkpoint(settings.model, folder):
+        return Bank(checkpoint.folder_in(folder), checkpoint.sha256), checkpoint
+    return Bank(folder, SMALL.sha256), None
 
 
 def guide() -> Domain:
@@ -74,8 +72,8 @@ class Catalogue:
     @classmethod
     def load(cls, settings: ModelSettings) -> Catalogue:
         """Read the model and the bank. Unusable bank files are skipped with a warning."""
-        if checkpoint := find_checkpoint(settings.model, as_path(settings.bank)):
-            bank = open_bank(settings, checkpoint)
+        bank, checkpoint = open_bank(settings)
+        if checkpoint:
             return cls(_backbone_base(checkpoint), {}, bank, Contents(), checkpoint).reloaded()
         folder = _model_folder(settings.model)
         base = read_domain(folder / (BASE + SUFFIX))
@@ -84,8 +82,9 @@ class Catalogue:
         starters = Bank(folder / STARTERS, base.encoder_sha256).read()
         if problems := starters.problems | starters.foreign:
             raise ModelError("; ".join(problems.values()))
-        bank = open_bank(settings, None, base.encoder_sha256)
-        return cls(base, starters.domains, bank, Contents()).reloaded()
+        return cls(
+            base, starters.domains, Bank(bank.folder, base.encoder_sha256), Contents()
+        ).reloaded()
 
     @property
     def domains(self) -> dict[str, Domain]:

@@ -8,7 +8,6 @@ import typer
 
 from adaptive_depth_ros.cli.options import with_settings
 from adaptive_depth_ros.cli.terminal import console, print_table
-from adaptive_depth_ros.declarations import as_path
 from adaptive_depth_ros.errors import DepthError
 from adaptive_depth_ros.settings import ModelSettings
 
@@ -31,17 +30,15 @@ def domains(
 ) -> None:
     """List the domains, or show, remove or roll back one. Rolling back undoes a removal too."""
     from adaptive_depth_ros.bank.catalogue import Catalogue, open_bank
-    from adaptive_depth_ros.networks.hub_checkpoints import find_checkpoint
 
     if action != Action.LIST and not name:
         raise DepthError(f"name the domain to {action.value}")
     if action == Action.REMOVE:
-        open_bank(settings, find_checkpoint(settings.model, as_path(settings.bank))).remove(name)
+        open_bank(settings)[0].remove(name)
         console.print(f"removed {name}; `adaptive-depth domains rollback {name}` brings it back")
     elif action == Action.ROLLBACK:
-        (
-            bank := open_bank(settings, find_checkpoint(settings.model, as_path(settings.bank)))
-        ).roll_back(name)
+        bank, _ = open_bank(settings)
+        bank.roll_back(name)
         gone = f"had no earlier version, and is set aside in {bank.folder / '.history' / name}"
         console.print(name, "is back at its previous version" if bank.path(name).exists() else gone)
     elif action == Action.SHOW:

@@ -36,10 +36,14 @@ def parent(
 ) -> Domain:
     """Of the base model and the nearest domains, the one with the best shape on training `frames`.
 
-    An earlier domain of the same `name` may have trained on the frames that will judge this one.
+    An earlier domain of this `name`, or its heirs, may know the frames that will judge this one.
     """
     base = (catalogue := estimator.catalogue).base
-    kin = {one.name: one for one in _kin(catalogue, base.prompt_length) if one.name != name}
+    kin = {
+        one.name: one
+        for one in _kin(catalogue, base.prompt_length)
+        if name not in (one.name, *one.about.get("ancestors", ()))
+    }
     if not kin:
         return base
     distances = Router(base, list(kin.values())).match(np.asarray(descriptors.mean(0))).distances

@@ -115,7 +115,7 @@ def _about(request: Request, base: Domain, start: Domain, frames: list[Frame]) -
         "terms": "; ".join(filter(None, (request.settings.terms, inherited))),
         "preset": request.settings.preset,
         "base": base.digest,
-        "parent": start.name,
+        "ancestors": [] if start is base else [start.name, *start.about.get("ancestors", ())],
     }
 
 

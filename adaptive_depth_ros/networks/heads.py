@@ -59,9 +59,14 @@ def count_votes(logits: Tensor, *, hard: bool) -> Tensor:
     return votes.sum(1, keepdim=True)
 
 
+def votes_as_log_depth(votes: Tensor, bins: int) -> Tensor:
+    """TTA Eq. 4 on the logarithmic bins."""
+    return LOG_NEAR + votes * bin_width(bins)
+
+
 def soft_decode(logits: Tensor) -> Tensor:
     """TTA Eq. 3-4 with probabilities for votes: (B, K, H, W) logits to (B, 1, H, W) log depth."""
-    return LOG_NEAR + count_votes(logits, hard=False) * bin_width(logits.shape[1])
+    return votes_as_log_depth(count_votes(logits, hard=False), logits.shape[1])
 
 
 def bin_loss(logits: Tensor, bins_nearer: Tensor) -> Tensor:

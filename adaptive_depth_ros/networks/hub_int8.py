@@ -5,6 +5,7 @@ transformers' code fixes the input's size, so there is one graph for each size a
 
 import logging
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
@@ -24,11 +25,14 @@ _log = logging.getLogger(__name__)
 
 
 class Int8Backbone:
-    """Called as a `Backbone` is. Some weights round badly, so the first picture runs both ways."""
+    """Called as a `Backbone` is.
 
-    def __init__(self, backbone: Backbone) -> None:
-        self._backbone, self._session = backbone, lru_cache(4)(self._open)
-        self._is_faithful: bool | None = None
+    Some weights round badly, so the first picture runs both ways, and may lead it to `give_up`.
+    """
+
+    def __init__(self, backbone: Backbone, give_up: Callable[[], None]) -> None:
+        self._backbone, self._give_up, self._is_checked = backbone, give_up, False
+        self._session = lru_cache(4)(self._open)
 
     def _open(self, *sizes: int) -> Any:
         checkpoint = self._backbone.checkpoint
@@ -38,17 +42,14 @@ class Int8Backbone:
 
     def __call__(self, image: Tensor, prompts: Any = ()) -> Tensor:
         """See `Backbone`."""
-        if self._is_faithful is False:
-            return self._backbone(image, prompts)
         length = prompts.shape[1] if len(prompts) else 0
         feed = {"image": image.numpy()} | ({"prompts": prompts.numpy()} if length else {})
         output = torch.from_numpy(self._session(*image.shape[2:], length).run(None, feed)[0])
-        if self._is_faithful is None:
-            exact = self._backbone(image, prompts)
-            gap = float((output - exact).abs().mean() / exact.abs().mean())
-            self._is_faithful = gap <= MOST_GAP
-            if not self._is_faithful:
+        if not self._is_checked:
+            exact, self._is_checked = self._backbone(image, prompts), True
+            if not (gap := float((output - exact).abs().mean() / exact.abs().mean())) <= MOST_GAP:
                 _log.warning("Int8 moves this model's output by %.0f%%. Using float32.", 100 * gap)
+                self._give_up()
                 return exact
         return output
 

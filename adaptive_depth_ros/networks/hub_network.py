@@ -1,7 +1,8 @@
 """A published checkpoint for the shape, with one of our networks as its guide for the rest."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
@@ -31,16 +32,20 @@ class HubNetwork(Network):
 
     def __init__(self, backbone: Backbone, guide: Network, base: Weights, *, exact: bool) -> None:
         self.backbone, self._guide, self._base = backbone, guide, base
-        self._output, runtime = backbone.__call__, "torch float32"
+        self._run_on("torch float32", backbone.__call__)
         if backbone.device.type == "cuda":
-            self._output, runtime = backbone.in_half_precision, "cuda float16"
+            self._run_on("cuda float16", backbone.in_half_precision)
         elif not exact and backbone.suits_int8:
             from adaptive_depth_ros.networks.hub_int8 import Int8Backbone  # noqa: PLC0415
 
-            self._output, runtime = Int8Backbone(backbone), "onnxruntime int8"
-        self.name = f"{runtime}, {'DPT' if backbone.checkpoint.is_dpt else 'Depth Anything'}"
+            give_up = partial(self._run_on, "torch float32", backbone.__call__)
+            self._run_on("onnxruntime int8", Int8Backbone(backbone, give_up))
         self._weights = lru_cache(8)(lambda stored: BackboneWeights.of(stored).to(backbone.device))
         guide.prepare(base)
+
+    def _run_on(self, runtime: str, output: Callable[..., Tensor]) -> None:
+        self._output = output
+        self.name = f"{runtime}, {'DPT' if self.backbone.checkpoint.is_dpt else 'Depth Anything'}"
 
     def _seen(self, image: Pixels, camera: Camera) -> Tensor:
         height, width = self.backbone.input_size(camera.aspect)
@@ -63,9 +68,13 @@ class HubNetwork(Network):
         depth_m = np.asarray(cv2.resize(np.exp(cells), camera.size), np.float32)
         if is_relative:
             depth_m[np.isinf(guide.depth_m) & (depth_m > SKY_BEYOND_M)] = math.inf
-        error = _error(cells, guide)
-        own = guide._replace(depth_m=depth_m, log_depth=log_depth, error=error)
-        return own._replace(guide_log_depth=guide.log_depth, is_relative=is_relative)
+        return guide._replace(
+            depth_m=depth_m,
+            log_depth=log_depth,
+            error=_error(cells, guide),
+            guide_log_depth=guide.log_depth,
+            is_relative=is_relative,
+        )
 
     def query_features(self, image: Pixels, camera: Camera) -> Tensor:
         """See `Network`."""

@@ -21,7 +21,7 @@ from adaptive_depth_ros.networks.heads import FOCAL_UNIT_PX, bin_loss
 from adaptive_depth_ros.pretraining.jobs import Job
 
 SCALE_WEIGHTS = {4: 0.25, 2: 0.25, 1: 1.0}
-_BATCH, _STEPS = 2, {"cpu": 2500, "cuda": 20_000}
+_BATCH, _STEPS = 2, {"cpu": 1500, "cuda": 20_000}
 _DECODER_RATES, _ENCODER_RATE = {"layers": 3e-4, "skips": 2e-3, "tail": 6e-3}, 1e-4
 _ORDINAL_STRIDE = 5
 """Odd, so that the lattice meets every phase of the transposed convolutions."""

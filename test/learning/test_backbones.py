@@ -130,6 +130,7 @@ def test_int8_is_near_the_float_model_or_is_not_used(photo, tmp_path, monkeypatc
     wary = DepthEstimator(fast.settings)
     assert apart(*(one(photo.image, photo.camera) for one in (wary, exact))) == 0
     assert "Using float32" in caplog.text
+    assert wary.network.name == exact.network.name
 
 
 def test_pickled_weights_and_other_models_are_refused(tmp_path):

@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from adaptive_depth_ros.errors import ModelError, RefusedError
 from adaptive_depth_ros.evaluation.metrics import score
 from adaptive_depth_ros.evaluation.replay import judge
 from adaptive_depth_ros.learning.domain_fit import PRESETS
+from adaptive_depth_ros.learning.inheritance import parent
 from adaptive_depth_ros.learning.learn import learn_domain
 from adaptive_depth_ros.learning.loop import Group, Optimisation
 from adaptive_depth_ros.learning.stages import Plan
@@ -45,6 +47,14 @@ def test_a_learned_place_is_selected_and_better_and_nothing_else_changes(place, 
     assert score(depth.metres, frame.truth_m)["abs_rel"] < 0.15
     assert estimator.catalogue.get("garage").about["terms"].startswith("CC0; base model: ")
     assert outcome.path.stat().st_size < 5e6
+
+    garage = estimator.catalogue.get("garage")
+    start = partial(
+        parent, estimator, frames=[frame], descriptors=garage.routing["descriptors"].float()
+    )
+    assert [start(name).name for name in ("annex", "garage")] == ["garage", "base"]
+    garage.about["ancestors"].append("annex")
+    assert start("annex").name == "base"
 
     stored = outcome.path.read_bytes()
     with pytest.raises(RefusedError, match="look like those of domain 'garage'"):

@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from adaptive_depth_ros.networks.dinov2.sizes import SIZES, TAPS, EncoderSize
 from adaptive_depth_ros.networks.heads import (
-    LOG_NEAR,
     LastLayers,
     bin_width,
     soft_decode,
     thresholds,
+    votes_as_log_depth,
 )
 
 CELLS = 4
@@ -234,7 +234,7 @@ class DepthLayers(LastLayers):
 
     def decoded(self, votes: Tensor) -> Tensor:
         """See `LastLayers`."""
-        log_depth = LOG_NEAR + votes * bin_width(self.decoder.shape.bins)
+        log_depth = votes_as_log_depth(votes, self.decoder.shape.bins)
         return self.adapter(log_depth[None, None, None]).flatten()
 
     def moved(self, votes: Tensor, log_ratio: Tensor) -> Tensor:
