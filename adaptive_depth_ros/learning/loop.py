@@ -80,6 +80,13 @@ class Optimisation:
             # With no gradients this changes nothing, but a scheduler may not step before it.
             optimiser.step()
         modules = [module.requires_grad_(rate > 0) for module, rate, _ in groups]
+        self.norms = [
+            layer
+            for module, rate, _ in groups
+            for layer in module.modules()
+            if rate and isinstance(layer, nn.BatchNorm2d)
+        ]
+        self._statistics = [buffer for norm in self.norms for buffer in norm.buffers()]
         self._loss: nn.Module = _Loss(modules)
         self._unshared: Callable[[], Any] = nullcontext
         if distributed.is_available() and distributed.is_initialized():
@@ -118,13 +125,14 @@ class Optimisation:
             )
 
     def save(self, path: Path, job: str) -> None:
-        """Write the parameters and the optimiser's state. `job` says what they belong to."""
+        """Write the parameters, the norms and the optimiser's state, which belong to `job`."""
         self._check()
         tensors = {
             f"{index}.{name}": value
             for index, (parameter, optimiser) in enumerate(self._owners.items())
             for name, value in {"value": parameter, **optimiser.state[parameter]}.items()
         }
+        tensors |= {f"{index}.statistic": value for index, value in enumerate(self._statistics)}
         write_atomically(path, serialise(tensors, job=job, step=str(self.step)))
 
     def resume(self, path: Path, job: str) -> None:
@@ -138,8 +146,8 @@ class Optimisation:
             parameters, self.step = list(self._owners), int(metadata["step"])
             for key, value in tensors.items():
                 index, name = key.split(".")
-                parameter = parameters[int(index)]
-                if name == "value":
+                parameter = (self._statistics if name == "statistic" else parameters)[int(index)]
+                if name in ("value", "statistic"):
                     parameter.data.copy_(value)
                 else:
                     # Fused optimisers need their state in the parameter's own memory layout.

@@ -23,6 +23,8 @@ from adaptive_depth_ros.pretraining.jobs import Job
 SCALE_WEIGHTS = {4: 0.25, 2: 0.25, 1: 1.0}
 _BATCH, _STEPS = 2, {"cpu": 1500, "cuda": 20_000}
 _DECODER_RATES, _ENCODER_RATE = {"layers": 3e-4, "skips": 2e-3, "tail": 6e-3}, 1e-4
+_NORMS_LEARN = 0.2
+"""For this share of the steps. A small batch's own statistics hide the scale of its scenes."""
 _ORDINAL_STRIDE = 5
 """Odd, so that the lattice meets every phase of the transposed convolutions."""
 _VARIETY = Variety(plain=1, zoom=1.3, roll_deg=0, stretch=0)
@@ -75,6 +77,9 @@ def train_resnet(job: Job) -> bytes:
 
     def losses() -> Iterator[Tensor]:
         for one in job.views(batch, _VARIETY, grid).load(range(optimisation.step, steps), device):
+            for norm in optimisation.norms:
+                if norm.training and norm.get_buffer("num_batches_tracked") > _NORMS_LEARN * steps:
+                    norm.eval()
             yield optimisation.descend(partial(loss, one))
 
     optimisation = Optimisation(groups, steps, weight_decay=0.01, muon=False)

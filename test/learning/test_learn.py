@@ -138,3 +138,15 @@ def test_a_loss_or_gradient_that_is_not_finite_reaches_no_weight_or_checkpoint(t
         optimisation.save(tmp_path / "checkpoint", "")
     assert torch.equal(layer.weight, weights)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_keeps_the_statistics_of_norms(tmp_path):
+    trained, resumed = torch.nn.BatchNorm2d(2), torch.nn.BatchNorm2d(2)
+    first, second = (
+        Optimisation([Group(one, 0.1)], 9, 0, muon=False) for one in (trained, resumed)
+    )
+    first.descend(lambda: trained(torch.rand(2, 2, 3, 3)).square().sum())
+    first.save(tmp_path / "checkpoint", "")
+    second.resume(tmp_path / "checkpoint", "")
+    assert resumed.num_batches_tracked == 1
+    torch.testing.assert_close(resumed.state_dict(), trained.state_dict())
