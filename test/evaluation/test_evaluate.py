@@ -90,11 +90,8 @@ def test_configurations_and_a_recorded_topic_share_frames_and_pixels(cli, tmp_pa
     base, dorn, other = metrics["configurations"].values()
     assert [one["frames_scored"] for one in (base, dorn, other)] == [3, 3, 3]
     assert other["abs_rel"] == pytest.approx(0.1, abs=1e-3)
-    assert (metrics["abs_rel"], base["domains"], dorn["updates"]) == (
-        base["abs_rel"],
-        {"base": 4},
-        4,
-    )
+    assert (metrics["abs_rel"], base["domains"]) == (base["abs_rel"], {"base": 4})
+    assert (dorn["updates"], "updates" in base) == (0, False)
     assert (dorn["settings"]["method"], metrics["alignment"]) == ("dorn", "none")
 
 
