@@ -179,8 +179,7 @@ class Anchors:
             if seen and not (seen.confirmed or ranged):
                 correction = copy.copy(correction)
             fit, labels = fuse(correction, prediction, frozen, cells, ranged, seen)
-        is_new = ranged or (seen and seen.confirmed and seen.own)
-        return _Measured(fit, ranged, seen, labels if is_new else None)
+        return _Measured(fit, ranged, seen, labels)
 
     def _figures(self, frame: Frame, measured: _Measured, shape: _Measured) -> dict[str, float]:
         fit, ranged, seen, _ = measured

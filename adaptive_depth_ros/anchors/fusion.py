@@ -23,6 +23,8 @@ _EXPLAINED = 0.4
 """The share of the network's squared error that sure points nearby take away."""
 _POINTS_TO_TELL = 8
 """So many range points say as much about the error as the network does."""
+_LEAST_SPREAD = 0.07
+"""In shares of the picture. A scan's line cannot vouch for a change above or below it."""
 
 
 def fuse(
@@ -32,8 +34,8 @@ def fuse(
     log_depth: Floats,
     ranged: Points | None,
     seen: Triangulation | None,
-) -> tuple[Fit, Points]:
-    """The fit of a range sensor's points and motion's, and those that are safe to learn from.
+) -> tuple[Fit, Points | None]:
+    """The fit of a range sensor's points and motion's, and new ones that are safe to learn from.
 
     `log_depth` is `frozen` after adaptation. What may be moving is held by the frozen depth, so
     that no push away can be learned and then repeated.
@@ -49,8 +51,9 @@ def fuse(
     is_new = bool(ranged or (seen and seen.own))
     fit = correction.update(prediction.features, log_depth + bend, error, sensors, is_new=is_new)
     fit, adapted = fit._replace(correction=fit.correction + bend), log_depth - frozen
+    labels = ranged if ranged and not _is_a_line(ranged) else None
     if not (seen and traffic):
-        return fit, sensors[0]
+        return fit, labels
 
     dense, total = (
         _between_points(seen, log_depth + fit.correction, error),
@@ -63,7 +66,13 @@ def fuse(
         else traffic.held(total + dense)
     )
     fit = fit._replace(correction=cells - adapted, coverage=fit.coverage * (1 - traffic.in_the_way))
-    return fit, ranged or traffic.held_points(corners, frozen)
+    if not labels and seen.confirmed and seen.own:
+        labels = traffic.held_points(corners, frozen)
+    return fit, labels
+
+
+def _is_a_line(points: Points) -> bool:
+    return bool(np.linalg.eigvalsh(np.cov(points.places.T, bias=True))[0] < _LEAST_SPREAD**2)
 
 
 def _shifted(log_depth: Floats, points: Points) -> Floats:

@@ -25,8 +25,6 @@ _CELL_SIGMA = 0.05
 MOST_SHARE = 0.5
 """Neighbouring views share their points' errors, so the guard's trial flatters the layers."""
 _EVIDENCE_KEPT = 0.9
-_LEAST_SPREAD = 0.07
-"""In shares of the picture. A scan's line cannot vouch for a change above or below it."""
 MOST_CHANGE = 0.3
 """In log depth."""
 
@@ -82,8 +80,6 @@ class Supervision:
 
     def learn(self, prediction: Prediction, points: Points) -> None:
         """Judge the layers by a new view's points, and then take a step."""
-        if np.linalg.eigvalsh(np.cov(points.places.T, bias=True))[0] < _LEAST_SPREAD**2:
-            return
         view = _view(prediction, points)
         if self._views:
             change = _centred(self._change(prediction).flatten()[view.cells])

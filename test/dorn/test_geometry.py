@@ -57,6 +57,20 @@ def test_a_car_ahead_is_not_pushed_away(run):
     assert np.median(ours.metres[masks[-1]]) < 1.05 * np.median(frozen.metres[masks[-1]])
 
 
+@pytest.mark.parametrize(
+    ("rows", "motion", "trains"),
+    [(np.s_[:], "off", True), (np.s_[150], "off", False), (np.s_[150], "auto", True)],
+)
+def test_a_scans_line_trains_no_heads_but_the_corners_beside_it_do(estimator, rows, motion, trains):
+    mine = DepthEstimator(sharing=estimator, method="dorn", motion=motion)
+    for frame in driven(frames=8):
+        range_m = np.full_like(frame.truth_m, np.nan)
+        range_m[rows] = frame.truth_m[rows]
+        state = mine.of(replace(frame, range_m=range_m), stream=True).state
+    assert state["range_points"] > 0
+    assert (state["updates"] > 0) == trains
+
+
 @pytest.fixture
 def pupil(estimator, photo):
     base = estimator.catalogue.base

@@ -84,14 +84,14 @@ def test_configurations_and_a_recorded_topic_share_frames_and_pixels(cli, tmp_pa
     bag = write_bag(tmp_path / "bag", records(other=True))
     compare = ("--compare", "base,dorn", "--recorded", "/other/depth")
     assert "no depth under the image's stamp" in cli(
-        "evaluate", bag, "--out", tmp_path / "out", *compare
+        "evaluate", bag, "--out", tmp_path / "out", *compare, "--adapt-losses", "entropy"
     )
     metrics = metrics_in(tmp_path / "out")
     base, dorn, other = metrics["configurations"].values()
     assert [one["frames_scored"] for one in (base, dorn, other)] == [3, 3, 3]
     assert other["abs_rel"] == pytest.approx(0.1, abs=1e-3)
     assert (metrics["abs_rel"], base["domains"]) == (base["abs_rel"], {"base": 4})
-    assert (dorn["updates"], "updates" in base) == (0, False)
+    assert (dorn["updates"], "updates" in base) == (4, False)
     assert (dorn["settings"]["method"], metrics["alignment"]) == ("dorn", "none")
 
 
