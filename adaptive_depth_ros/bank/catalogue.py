@@ -82,9 +82,8 @@ class Catalogue:
         starters = Bank(folder / STARTERS, base.encoder_sha256).read()
         if problems := starters.problems | starters.foreign:
             raise ModelError("; ".join(problems.values()))
-        return cls(
-            base, starters.domains, Bank(bank.folder, base.encoder_sha256), Contents()
-        ).reloaded()
+        bank = Bank(bank.folder, base.encoder_sha256)
+        return cls(base, starters.domains, bank, Contents()).reloaded()
 
     @property
     def domains(self) -> dict[str, Domain]:

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import platformdirs
 import pytest
 from builders import (
     CAMERA,
@@ -53,6 +54,7 @@ def test_a_frame_folder_gives_what_python_gives(cli, place, estimator, tmp_path)
 
 
 def test_photos_need_a_lens_and_get_previews(cli, photo, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(platformdirs.user_cache_path()))
     monkeypatch.setenv("HOME", str(tmp_path))
     (folder := tmp_path / "my [red] photos").mkdir()
     (folder / "é.jpg").write_bytes(encoded(photo.image, ".jpg"))

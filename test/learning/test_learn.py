@@ -1,3 +1,4 @@
+import shutil
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -30,18 +31,28 @@ def learn(folder, bank, name, recipe=BRIEF, **settings):
     return learn_domain(request, lambda _: None, recipe)
 
 
-def test_a_learned_place_is_selected_and_better_and_nothing_else_changes(place, tmp_path, photo):
-    def pinned_outputs():
+@pytest.fixture(scope="module")
+def learned(place, tmp_path_factory):
+    """The outcome of learning the place, its bank, and how often that loaded the encoder."""
+    bank, loads, load = tmp_path_factory.mktemp("bank"), [], encoder.load_encoder
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(encoder, "load_encoder", lambda *what: loads.append(what) or load(*what))
+        return learn(place, bank, "garage", terms="CC0"), bank, len(loads)
+
+
+def test_a_learned_place_is_selected_and_better_and_nothing_else_changes(
+    place, learned, tmp_path, photo
+):
+    def pinned_outputs(bank):
         return [
-            DepthEstimator(bank=tmp_path, domain=name)(photo.image, photo.camera).metres
+            DepthEstimator(bank=bank, domain=name)(photo.image, photo.camera).metres
             for name in ("base", "indoor")
         ]
 
-    before = pinned_outputs()
-    outcome = learn(place, tmp_path, "garage", terms="CC0")
+    outcome, bank, _ = learned
     assert outcome.after["abs_rel"] < 0.6 * outcome.before["abs_rel"]
-    np.testing.assert_array_equal(pinned_outputs(), before)
-    estimator, frame = DepthEstimator(bank=tmp_path), list(place_frames(count=7))[3]
+    np.testing.assert_array_equal(pinned_outputs(bank), pinned_outputs(tmp_path))
+    estimator, frame = DepthEstimator(bank=bank), list(place_frames(count=7))[3]
     depth = estimator(frame.image, frame.camera)
     assert depth.domain == "garage"
     assert score(depth.metres, frame.truth_m)["abs_rel"] < 0.15
@@ -58,23 +69,19 @@ def test_a_learned_place_is_selected_and_better_and_nothing_else_changes(place, 
 
     stored = outcome.path.read_bytes()
     with pytest.raises(RefusedError, match="look like those of domain 'garage'"):
-        learn(place, tmp_path, "twin")
+        learn(place, bank, "twin")
     idle = replace(BRIEF, plan=Plan(1, cached_steps=1, encoded=1, pool=1, decoder_rate=1e-9))
     with pytest.raises(
         RefusedError, match=r"does not beat what is in use: AbsRel \d\.\d+ against 0\.\d+"
     ):
-        learn(place, tmp_path, "garage", idle)
-    assert [path.read_bytes() for path in tmp_path.glob("*.safetensors")] == [stored]
+        learn(place, bank, "garage", idle)
+    assert [path.read_bytes() for path in bank.glob("*.safetensors")] == [stored]
 
 
-def test_the_encoder_is_loaded_once_and_the_stated_error_is_calibrated(
-    place, tmp_path, monkeypatch
-):
-    loads, load = [], encoder.load_encoder
-    monkeypatch.setattr(encoder, "load_encoder", lambda *what: loads.append(what) or load(*what))
-    outcome = learn(place, tmp_path, "garage")
-    assert len(loads) == 1
-    estimator = DepthEstimator(bank=tmp_path, device="cpu")
+def test_the_encoder_is_loaded_once_and_the_stated_error_is_calibrated(place, learned):
+    outcome, bank, loads = learned
+    assert loads == 1
+    estimator = DepthEstimator(bank=bank, device="cpu")
     held = read_split(Request([place], "garage"), BRIEF, estimator, Counter(), lambda _: None).held
     served = judge(estimator, held)
     assert served["abs_rel"] == outcome.after["abs_rel"]
@@ -114,15 +121,15 @@ def test_bad_input_fails_before_training_and_changes_nothing(cli, tmp_path, caps
     assert not list(tmp_path.glob("bank/*.safetensors"))
 
 
-def test_of_two_trainers_at_once_only_one_stores_the_place(place, tmp_path):
+def test_of_two_trainers_at_once_only_one_stores_the_place(place, learned, tmp_path):
     def report(progress):
         if progress.stage == "checking" and progress.done:
-            learn(place, tmp_path, "twin")
+            shutil.copy(learned[0].path, tmp_path)
 
-    request = Request([place], "garage", model=ModelSettings(bank=tmp_path, device="cpu"))
-    with pytest.raises(RefusedError, match="look like those of domain 'twin'"):
+    request = Request([place], "twin", model=ModelSettings(bank=tmp_path, device="cpu"))
+    with pytest.raises(RefusedError, match="look like those of domain 'garage'"):
         learn_domain(request, report, BRIEF)
-    assert list(Bank(tmp_path).stamps()) == ["twin"]
+    assert list(Bank(tmp_path).stamps()) == ["garage"]
 
 
 @pytest.mark.parametrize("spoil", [lambda y: y + float("inf"), lambda y: (y - y).sqrt()])
