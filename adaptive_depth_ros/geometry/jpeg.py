@@ -44,9 +44,10 @@ def decode_jpeg(data: bytes, width: int = 0) -> NDArray | None:
         raise DecodeError(_LOST)
     with suppress(ValueError):
         return _decode(data, width)
+    # Some cameras pad a frame with zeros, or leave its end marker out. The first zero may be data.
+    end = len(data.rstrip(b"\0").removesuffix(_END).rstrip(b"\0"))
     try:
-        # Some cameras pad a frame with zeros, or leave its end marker out.
-        return _decode(data.rstrip(b"\0").removesuffix(_END).rstrip(b"\0") + b"\0" + _END, width)
+        return _decode(data[: end + data.startswith(b"\0", end)] + _END, width)
     except ValueError as error:
         is_odd = _STRAY_BYTES.search(str(error)) or not str(error).startswith("Corrupt")
         if is_odd and _END in data[data.rfind(_SCAN) :]:

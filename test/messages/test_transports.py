@@ -1,6 +1,7 @@
 import gzip
 import struct
 from collections import Counter
+from contextlib import suppress
 from itertools import product
 
 import cv2
@@ -89,10 +90,24 @@ def test_the_zstd_transport_carries_colour_and_depth(compress):
         decode(zstd(image(noise(), "rgb8"), lambda data: compress(data)[:300]))
 
 
-@given(st.integers(700, len(JPEG) - 20), st.sampled_from([b"", b"\xff\xd9", bytes(20_000)]))
+@given(st.integers(700, len(JPEG) - 200), st.sampled_from([b"", b"\xff\xd9", bytes(20_000)]))
 def test_a_jpeg_that_lost_its_end_is_refused(length, ending):
     with pytest.raises(DecodeError, match="lost data"):
         decode(compressed(JPEG[:length] + ending, "jpeg"))
+
+
+@pytest.mark.parametrize("ending", [b"", b"\xff\xd9", bytes(100)], ids=["cut", "ended", "padded"])
+def test_a_jpeg_that_lost_its_last_bytes_differs_in_its_last_block_at_most(ending):
+    whole, passed = decode(compressed(JPEG, "jpeg")), 0
+    for length in range(len(JPEG) - 200, len(JPEG) - 2):
+        with suppress(DecodeError):
+            differs = decode(compressed(JPEG[:length] + ending, "jpeg")) != whole
+            # Colour is interpolated, so the block reaches one pixel farther.
+            differs[-17:, -17:] = False
+            assert not differs.any()
+            passed += 1
+    # A zero of padding cannot be told from a last zero of data.
+    assert bool(passed) == ending.startswith(b"\0")
 
 
 def test_a_jpeg_that_lost_its_middle_is_refused():
