@@ -1,6 +1,7 @@
 """Notice pictures that give wrong depth and no other sign: turned ones, and stereo pairs."""
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -54,29 +55,41 @@ class PictureCheck:
         self._estimator, self._frames_to_wait = estimator, 0
         self._likenesses: list[float] = []
         self._cues: list[list[tuple[float, float]]] = []
+        self._looking: Iterator[None] = iter(())
         self.problem = ""
         """What seems wrong, if anything."""
 
     def see(self, frame: Frame) -> None:
         """Take in the next frame, on the thread that runs the network."""
+        self.glance(frame)
+        list(self._looking)
+
+    def glance(self, frame: Frame) -> None:
+        """The same for a live frame, which waits for one pass of the network at most."""
         self._frames_to_wait -= 1
-        if self._frames_to_wait > 0 or (len(self._likenesses) >= _LOOKS and not self.problem):
-            return
-        if not is_blank(frame.image):
-            self.look(frame)
-            is_done = len(self._likenesses) >= _LOOKS
-            self._frames_to_wait = _FRAMES_TO_RETRY if is_done else _FRAMES_APART
+        looks = len(self._likenesses)
+        is_due = self._frames_to_wait <= 0 and (looks < _LOOKS or self.problem)
+        if is_due and not is_blank(frame.image):
+            self._looking = self._passes(frame)
+            self._frames_to_wait = _FRAMES_TO_RETRY if looks + 1 >= _LOOKS else _FRAMES_APART
+        next(self._looking, None)
 
     def look(self, frame: Frame) -> None:
         """Add a frame to the evidence."""
+        list(self._passes(frame))
+
+    def _passes(self, frame: Frame) -> Iterator[None]:
         is_wide = frame.camera.width >= 2 * frame.camera.height
         self._likenesses.append(halves_likeness(frame.image) if is_wide else 0.0)
         selector = self._estimator.selector
         if frame.turns is not None:
             self._cues.clear()
         elif selector and not selector.catalogue.checkpoint:
-            flat = frame.rectified()
-            self._cues.append([cues(self._estimator, flat, n) for n in range(4)])
+            flat, found = frame.rectified(), []
+            for turns in range(4):
+                found.append(cues(self._estimator, flat, turns))
+                yield
+            self._cues.append(found)
         del self._likenesses[:-_LOOKS], self._cues[:-_LOOKS]
         self.problem = self._verdict()
 

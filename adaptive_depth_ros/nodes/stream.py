@@ -36,6 +36,9 @@ from adaptive_depth_ros.recordings.mounting import places_of
 from adaptive_depth_ros.recordings.topics import choose_camera, choose_info
 from adaptive_depth_ros.settings import CameraSettings, OutputSettings
 
+_UNTIMED_TURN_S = 60.0
+"""Longer than any frame takes, so that the second is not taken until the first is done."""
+
 
 class Stream:
     """One camera while the node is active.
@@ -77,7 +80,7 @@ class Stream:
         self._floor: dict[str, object] = {}
         self.health = Health(alarm)
         self._sender, self._estimating = OneBehind(), list[Future[Depth]]()
-        self._turn_s = self._due_s = 0.0
+        self._turn_s, self._due_s = _UNTIMED_TURN_S, 0.0
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 
@@ -143,7 +146,7 @@ class Stream:
         def timed(_: object) -> None:
             self._turn_s = time.monotonic() - began_s
 
-        self._estimating = [depth := self._turns.submit(job, partial(self._pictures.see, frame))]
+        self._estimating = [depth := self._turns.submit(job, partial(self._pictures.glance, frame))]
         depth.add_done_callback(timed)
         return depth
 

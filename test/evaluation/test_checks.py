@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -52,6 +53,19 @@ def test_where_tf_is_silent_a_turned_picture_is_named(estimator, drive, turns):
         told.see(mounted_turned(frame, turns))
     assert (f"--rotate {90 * turns}," in silent.problem) if turns else not silent.problem
     assert not told.problem
+
+
+def test_a_live_frame_waits_for_one_pass_at_most_and_the_verdict_is_the_same(estimator, drive):
+    mine, passes = DepthEstimator(sharing=estimator), []
+    mine.network = Mock(wraps=estimator.network)
+    live, recorded = PictureCheck(mine), PictureCheck(estimator)
+    frame = replace(mounted_turned(drive[0], 1), turns=None)
+    recorded.see(frame)
+    for _ in range(6):
+        live.glance(frame)
+        passes.append(mine.network.call_count)
+    assert passes == [1, 2, 3, 4, 4, 4]
+    assert live.problem == recorded.problem != ""
 
 
 def test_a_side_by_side_picture_is_named_and_one_half_can_be_chosen(cli, tmp_path, caplog):
