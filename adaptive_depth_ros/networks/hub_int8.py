@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from adaptive_depth_ros.errors import ModelError
 from adaptive_depth_ros.networks.dinov2.int8 import Int8Linear, fused_attention
 from adaptive_depth_ros.networks.hub import Backbone
 from adaptive_depth_ros.networks.hub_checkpoints import Checkpoint, find_checkpoint
@@ -28,6 +29,7 @@ class Int8Backbone:
     """Called as a `Backbone` is.
 
     Some weights round badly, so the first picture runs both ways, and may lead it to `give_up`.
+    So does a graph that cannot be built, which would otherwise cost a domain just trained.
     """
 
     def __init__(self, backbone: Backbone, give_up: Callable[[], None]) -> None:
@@ -44,7 +46,13 @@ class Int8Backbone:
         """See `Backbone`."""
         length = prompts.shape[1] if len(prompts) else 0
         feed = {"image": image.numpy()} | ({"prompts": prompts.numpy()} if length else {})
-        output = torch.from_numpy(self._session(*image.shape[2:], length).run(None, feed)[0])
+        try:
+            session = self._session(*image.shape[2:], length)
+        except ModelError as error:
+            _log.warning("Using float32: %s", error)
+            self._give_up()
+            return self._backbone(image, prompts)
+        output = torch.from_numpy(session.run(None, feed)[0])
         if not self._is_checked:
             exact, self._is_checked = self._backbone(image, prompts), True
             if not (gap := float((output - exact).abs().mean() / exact.abs().mean())) <= MOST_GAP:

@@ -37,7 +37,7 @@ def _build(module: str, arguments: Sequence[object]) -> bytes:
             command, capture_output=True, text=True, cwd=_PACKAGE.parent, check=False
         )
         if result.returncode:
-            reason = result.stderr.strip().rpartition("\n\n")[2][-500:]
+            reason = " ".join(result.stderr[-500:].split())
             raise ModelError(f"cannot build the int8 graph ({reason}); runtime torch needs none")
         return path.read_bytes()
 

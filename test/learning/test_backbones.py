@@ -133,6 +133,23 @@ def test_int8_is_near_the_float_model_or_is_not_used(photo, tmp_path, monkeypatc
     assert wary.network.name == exact.network.name
 
 
+def test_int8_takes_prompts_and_a_graph_that_cannot_be_built_costs_only_time(tmp_path, caplog):
+    saved(
+        "metric", tmp_path, config=depth_anything("metric", hidden_size=64, num_attention_heads=1)
+    )
+    backbone, gave_up = Backbone(find_checkpoint(str(tmp_path)), torch.device("cpu")), []
+    fast = hub_int8.Int8Backbone(backbone, lambda: gave_up.append(True))
+    image, prompts = torch.rand(1, 3, *backbone.input_size(1)), 3 * torch.randn(4, 32, 64)
+    exact = backbone(image, prompts)
+    gap, effect = ((one - exact).abs().mean() for one in (fast(image, prompts), backbone(image)))
+    assert (0 < gap < 0.5 * effect, gave_up) == (True, [])
+
+    (tmp_path / "config.json").write_text("{")
+    assert torch.equal(fast(image, prompts[:, :3]), backbone(image, prompts[:, :3]))
+    assert gave_up
+    assert "cannot read" in caplog.text
+
+
 def test_pickled_weights_and_other_models_are_refused(tmp_path):
     depth_anything("metric").save_pretrained(tmp_path)
     (tmp_path / "pytorch_model.bin").touch()
