@@ -19,7 +19,7 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m pytest --ignore test/nodes -n 2 --dist loadfile
-	$(BIN)/python -m pytest test/nodes
+	$(BIN)/python -m pytest test/nodes -n 2 --dist loadfile --no-loadscope-reorder
 
 # Paths reach the shell through the environment, so that spaces and quotes in them stay text.
 demo: export DEMO_BAG := $(value BAG)

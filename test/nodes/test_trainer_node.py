@@ -23,7 +23,7 @@ def reaches(robot, *stages, patience_s=90):
 def test_the_stream_switches_to_a_domain_learned_on_command(robot, place):
     robot.start(quality="fast", threads=1)
     robot.start("trainer", bank=str(robot.bank))
-    robot.pace(3)
+    robot.pace(1)
     robot.show_frame(list(place_frames(count=7))[3])
     states = robot.listen(DiagnosticArray, "depth/state")
     robot.listen(DiagnosticArray, "trainer/progress", LATCHED)
