@@ -35,7 +35,7 @@ def test_the_stream_switches_to_a_domain_learned_on_command(robot, place):
     ending = reaches(robot, "done", "failed", patience_s=500)
     assert ending["stage"] == "done", ending
     robot.until(lambda: values_of(robot.next("depth/state"))["domain"] == "garage")
-    assert np.diff([state.header.stamp.sec for state in states]).max() <= 3
+    assert np.diff([state.header.stamp.sec for state in states]).max() <= 2
 
 
 def test_refusals_cancelling_and_deaths_leave_the_trainer_ready(robot, place, tmp_path):
